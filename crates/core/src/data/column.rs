@@ -1,0 +1,169 @@
+//! Columns and their types.
+
+use super::{Value, text::NUMERIC_SCALE};
+
+/// How deep arrays and structs may nest. It is BigQuery's limit, and holds on every sink.
+pub const MAX_NESTING: usize = 15;
+
+/// A column's type. The names are BigQuery's, and mean the same on every sink.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnType {
+    /// Unicode text.
+    String,
+    /// A signed 64-bit integer.
+    Int64,
+    /// A double-precision float.
+    Float64,
+    /// An exact decimal of 38 digits, 9 of them after the point.
+    Numeric,
+    /// True or false.
+    Bool,
+    /// A calendar day in the years 1 to 9999.
+    Date,
+    /// A time of day, to the microsecond.
+    Time,
+    /// A date and time with no zone.
+    Datetime,
+    /// An instant, to the microsecond.
+    Timestamp,
+    /// Raw bytes.
+    Bytes,
+    /// Any JSON document.
+    Json,
+    /// A list of values of one type, which is not itself an array.
+    Array(Box<ColumnType>),
+    /// Named fields.
+    Struct(Vec<Column>),
+}
+
+impl ColumnType {
+    /// Whether every sink can compare and sort values of this type.
+    pub fn is_comparable(&self) -> bool {
+        !matches!(self, Self::Json | Self::Array(_) | Self::Struct(_))
+    }
+}
+
+/// A named, typed column. Every column may hold NULL unless a [`Bound`] says otherwise.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Column {
+    /// The name, as the table spells it.
+    pub name: String,
+    /// The type.
+    pub ty: ColumnType,
+    /// The engine's type, where it is not the one that the sink would choose for `ty`.
+    pub native: Option<Native>,
+}
+
+impl Column {
+    /// A column of the sink's usual type for `ty`.
+    pub fn new(name: impl Into<String>, ty: ColumnType) -> Self {
+        Self { name: name.into(), ty, native: None }
+    }
+
+    /// Marks the column as having the engine's type `name`, which holds only values within `bounds`.
+    #[must_use]
+    pub fn with_native(mut self, name: impl Into<String>, bounds: Vec<Bound>) -> Self {
+        self.native = Some(Native { name: name.into(), bounds });
+        self
+    }
+
+    /// The same type under another name.
+    #[must_use]
+    pub fn renamed(&self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self.clone() }
+    }
+}
+
+/// The engine's own type of a column in an adopted table, such as `varchar(20)`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Native {
+    /// The type as the engine's SQL spells it.
+    pub name: String,
+    /// What the engine would otherwise round, cut or reject.
+    pub bounds: Vec<Bound>,
+}
+
+/// A limit of an engine's type that is narrower than its [`ColumnType`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Bound {
+    /// The least and the greatest integer.
+    Integer(i64, i64),
+    /// A decimal's precision and scale.
+    Decimal(u32, u32),
+    /// The most significant digits of a decimal that is not a 64-bit integer.
+    Digits(u32),
+    /// A single-precision float.
+    Float32,
+    /// The most characters of a text, or bytes of a byte string.
+    Length(usize),
+    /// The most digits in the fraction of a second.
+    SecondDigits(u32),
+}
+
+impl Bound {
+    /// Whether a column with this bound keeps `value` unchanged.
+    pub fn holds(self, value: &Value) -> bool {
+        match (self, value) {
+            (_, Value::Array(items)) => items.iter().all(|item| self.holds(item)),
+            (Self::Integer(min, max), Value::Int64(n)) => (min..=max).contains(n),
+            (Self::Decimal(precision, scale), Value::Numeric(n)) => {
+                let step = 10_i128.pow(NUMERIC_SCALE.saturating_sub(scale));
+                let limit = 10_u128.checked_pow(precision.saturating_sub(scale) + NUMERIC_SCALE);
+                n % step == 0 && limit.is_none_or(|limit| n.unsigned_abs() < limit)
+            }
+            (Self::Digits(most), Value::Numeric(n)) => {
+                let unit = 10_i128.pow(NUMERIC_SCALE);
+                let is_integer = n % unit == 0 && i64::try_from(n / unit).is_ok();
+                is_integer || n.unsigned_abs().to_string().trim_end_matches('0').len() <= most as usize
+            }
+            // 0.1 is no f32, but it reads back as 0.1, which is what the user means by unchanged.
+            (Self::Float32, Value::Float64(x)) => {
+                x.is_nan() || f64::from(*x as f32) == *x || (*x as f32).to_string().parse() == Ok(*x)
+            }
+            (Self::Length(most), Value::String(text)) => text.chars().count() <= most,
+            (Self::Length(most), Value::Bytes(bytes)) => bytes.len() <= most,
+            (Self::SecondDigits(digits), Value::Time(t) | Value::Datetime(t) | Value::Timestamp(t)) => {
+                t % 10_i64.pow(6_u32.saturating_sub(digits)) == 0
+            }
+            _ => true,
+        }
+    }
+}
+
+/// Whether two names mean one column: letter case and surrounding spaces do not count.
+pub fn same_name(a: &str, b: &str) -> bool {
+    let (a, b) = (a.trim(), b.trim());
+    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { fold_name(a) == fold_name(b) }
+}
+
+/// The form of a name under which [`same_name`] is plain equality.
+pub(crate) fn fold_name(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+pub(crate) fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> {
+    columns.iter().find(|column| same_name(&column.name, name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bounds_reject_what_the_engine_would_change() {
+        let holds = |bound: Bound, text, ty| bound.holds(&Value::parse(text, &ty).unwrap());
+        assert!(holds(Bound::Decimal(5, 2), "-999.99", ColumnType::Numeric));
+        assert!(!holds(Bound::Decimal(5, 2), "1000", ColumnType::Numeric));
+        assert!(!holds(Bound::Decimal(5, 2), "1.234", ColumnType::Numeric));
+        assert!(holds(Bound::Digits(15), "9223372036854775807", ColumnType::Numeric));
+        assert!(!holds(Bound::Digits(15), "1234567.123456789", ColumnType::Numeric));
+        assert!(holds(Bound::Float32, "0.1", ColumnType::Float64));
+        assert!(!holds(Bound::Float32, "0.123456789012", ColumnType::Float64));
+        assert!(holds(Bound::Length(2), "お茶", ColumnType::String));
+        assert!(!holds(Bound::SecondDigits(3), "12:00:00.0001", ColumnType::Time));
+    }
+}

@@ -1,0 +1,14 @@
+//! Column types and values, and their forms as text, JSON and Arrow.
+
+mod arrow;
+mod column;
+mod json;
+pub mod text;
+mod type_name;
+mod value;
+
+pub use column::{Bound, Column, ColumnType, MAX_NESTING, Native, same_name};
+pub(crate) use column::{find_column, fold_name};
+pub use value::{Row, Value};
+
+pub use self::arrow::{arrow_schema, record_batch};

@@ -1,0 +1,115 @@
+//! The one error type: what failed, what to do about it, and how the runner should react.
+
+use std::fmt::{self, Display};
+
+/// A result whose error is Mergeline's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a failure means. Sinks classify; the runner alone decides what to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The command line or a YAML file is wrong.
+    Usage,
+    /// The batch or the target is not acceptable. Nothing was written.
+    Refused,
+    /// The work failed and repeating it would not help. Nothing was written.
+    Fatal,
+    /// Nothing was written, staged tables are intact, and the same call may succeed later.
+    Retry,
+    /// Another writer changed the target since it was inspected. Nothing was written.
+    Stale,
+    /// The session is gone, with its staged tables. A commit in flight may or may not have landed.
+    Unknown,
+    /// The run was cancelled. Nothing was written.
+    Interrupted,
+}
+
+/// A failure. Neither its message nor its hint may hold a secret.
+#[derive(Debug, Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    hint: Option<String>,
+}
+
+impl Error {
+    /// An error whose `message` says what failed and where.
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string(), hint: None }
+    }
+
+    /// An [`ErrorKind::Usage`].
+    pub fn usage(message: impl Display) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    /// An [`ErrorKind::Refused`].
+    pub fn refused(message: impl Display) -> Self {
+        Self::new(ErrorKind::Refused, message)
+    }
+
+    /// An [`ErrorKind::Fatal`].
+    pub fn fatal(message: impl Display) -> Self {
+        Self::new(ErrorKind::Fatal, message)
+    }
+
+    /// An [`ErrorKind::Interrupted`].
+    pub fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, "interrupted; nothing was written")
+    }
+
+    /// Says what the user can do about it.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Display) -> Self {
+        self.hint = Some(hint.to_string());
+        self
+    }
+
+    /// Puts a place, such as a file and line, before the message.
+    #[must_use]
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// How the runner should react.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// What failed and where.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// What the user can do about it.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "\n  hint: {hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Quotes a user's text for a message: shortened, and with control characters spelled out.
+pub fn quoted(text: impl AsRef<str>) -> String {
+    const LONGEST: usize = 120;
+    let mut chars = text.as_ref().chars();
+    let mut shown = String::from("`");
+    for c in chars.by_ref().take(LONGEST) {
+        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown + if chars.next().is_some() { "…`" } else { "`" }
+}
+
+/// [`quoted`] names, joined by commas.
+pub(crate) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    names.into_iter().map(quoted).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,23 @@
+//! The heart of Mergeline: what a pipeline says, what strategies and sinks promise, and the runner
+//! that joins them.
+//!
+//! Data flows one way: YAML, [spec], [source], staging table, a [`Strategy`]'s [plan], a [sink]'s
+//! script, report.
+
+pub mod data;
+mod error;
+mod partition;
+mod pause;
+pub mod plan;
+mod registry;
+pub mod sink;
+pub mod source;
+pub mod spec;
+mod strategy;
+
+pub use error::{Error, ErrorKind, Result, quoted};
+pub use inventory;
+pub use pause::CrashPoint;
+pub use registry::{About, SinkPlugin, StrategyPlugin};
+pub use strategy::{Batch, Compaction, Intake, Strategy, Target, helper_name};
+pub use tokio_util::sync::CancellationToken;

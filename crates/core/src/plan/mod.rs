@@ -1,0 +1,22 @@
+//! What a strategy says: the tables it keeps, and the checks and writes of a load or a compaction.
+//!
+//! A plan is data. It holds no SQL, so every sink can render it in its own way.
+
+mod expr;
+mod layout;
+mod query;
+mod write;
+
+pub use expr::{Aggregate, Comparison, Expr, SortKey, WindowFunction, col, lit, other};
+pub use layout::{Index, Layout, Table, View};
+pub use query::{JoinKind, Node, Query};
+pub use write::{Check, Merge, Plan, Scope, Step, Tally, Write};
+
+pub use crate::partition::{Buckets, PartitionSet, Partitioning, ValueRange};
+
+/// Names of bookkeeping columns start with this. Users' columns may not.
+pub const RESERVED_PREFIX: &str = "_ml_";
+/// The `int64` column of a batch that orders a key's rows: the later row has the greater number.
+pub const ROW: &str = "_ml_row";
+/// The `bool` column of a batch that says whether a row is a delete. It is never NULL.
+pub const DELETED: &str = "_ml_deleted";

@@ -1,0 +1,39 @@
+//! What a sink found in the database.
+
+use std::collections::BTreeMap;
+
+use crate::{data::Column, plan::Index};
+
+/// The relations that exist, under the names by which they were asked for.
+pub type Catalog = BTreeMap<String, Relation>;
+
+/// Whether a relation stores rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RelationKind {
+    /// A table that can be written.
+    Table,
+    /// A view, or anything else that can only be read.
+    View,
+}
+
+/// A table or view as it is. Two inspections are equal unless its definition changed between them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Relation {
+    /// Table or view.
+    pub kind: RelationKind,
+    /// The columns that can be written, in order. They may be left out for a view.
+    pub columns: Vec<Column>,
+    /// The columns that refuse NULL.
+    pub not_null: Vec<String>,
+    /// Its indexes.
+    pub indexes: Vec<Index>,
+}
+
+impl Relation {
+    /// A relation with no constraint and no index.
+    pub fn new(kind: RelationKind, columns: Vec<Column>) -> Self {
+        Self { kind, columns, not_null: Vec::new(), indexes: Vec::new() }
+    }
+}

@@ -1,0 +1,125 @@
+//! A commit as data: preconditions and changes.
+
+use serde::Serialize;
+
+use super::Catalog;
+use crate::{
+    data::Column,
+    plan::{Index, Query, Step, Table, View, Write},
+};
+
+/// The `int64` column of the [`Lock`]'s row that counts a target's commits.
+pub const COMMITS: &str = "commits";
+
+/// Why a commit is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// To apply a batch.
+    Load,
+    /// To tidy up, changing no row that readers see.
+    Compact,
+}
+
+/// One atomic change to a target. A sink:
+///
+/// 1. excludes the target's other writers;
+/// 2. fails with `Stale` unless the relations in `names` are still as `expected`;
+/// 3. creates the `lock` table if it is new, and runs the `ddl`;
+/// 4. adds one to [`COMMITS`], which is then [`Expr::CommitNumber`](crate::plan::Expr::CommitNumber);
+/// 5. fails with `Stale` if any of the `guards` has a row;
+/// 6. applies the `steps`, then the `records`.
+///
+/// Where a transaction cannot hold DDL, 3 comes first and must bear repeating, and 2 becomes a check that
+/// the relations are what `expected` and `ddl` together describe.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Commit {
+    /// Unique to the run, and the same for all its attempts: 32 hexadecimal digits.
+    pub run_id: String,
+    /// The pipeline's name.
+    pub pipeline: String,
+    /// The name that readers query.
+    pub target: String,
+    /// Load or compaction.
+    pub action: Action,
+    /// The relations that the plan was made for.
+    pub names: Vec<String>,
+    /// Those of them that existed, as they were.
+    pub expected: Catalog,
+    /// The target's state table.
+    pub lock: Lock,
+    /// What the layout lacks.
+    pub ddl: Vec<Ddl>,
+    /// Queries that have rows if a rival commit has outdated this one.
+    pub guards: Vec<Query>,
+    /// The strategy's writes.
+    pub steps: Vec<Step>,
+    /// The runner's inserts: the run record, rejects and file identities.
+    pub records: Vec<Write>,
+}
+
+impl Commit {
+    /// Whether this commit's DDL creates the table `name`.
+    pub fn creates(&self, name: &str) -> bool {
+        self.ddl.iter().any(|ddl| matches!(ddl, Ddl::CreateTable(table) if table.name == name))
+    }
+}
+
+/// The one-row table that says how a target is laid out, and numbers its commits.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Lock {
+    /// The table.
+    pub table: Table,
+    /// Its row, if the table has to be created. No one may ever see the table without it.
+    pub first_row: Option<Query>,
+}
+
+/// One change to the schema.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Ddl {
+    /// Creates a table, with its partitions and clustering.
+    CreateTable(Table),
+    /// Adds columns at the end of a table.
+    AddColumns(Table, Vec<Column>),
+    /// Creates an index. A sink may do so after the writes, or not at all if it has no use for one.
+    CreateIndex(Table, Index),
+    /// Creates a view, or replaces the one of that name.
+    CreateView(View),
+}
+
+/// The statements of a commit, for people to read.
+pub type Script = Vec<String>;
+
+/// What a commit did.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The commit's number.
+    pub number: Option<u64>,
+    /// One for each of the commit's steps.
+    pub effects: Vec<Effect>,
+}
+
+/// The rows that one write touched, as far as the sink knows without further reads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Effect {
+    /// Rows added, or replaced by key.
+    pub written: Option<u64>,
+    /// Rows removed.
+    pub deleted: Option<u64>,
+}
+
+/// What a sink that bills by the job has done.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The bytes billed for all those jobs.
+    pub bytes_billed: Option<u64>,
+    /// The ids of the jobs.
+    pub job_ids: Vec<String>,
+}

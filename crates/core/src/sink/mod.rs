@@ -1,0 +1,123 @@
+//! The contract of a sink.
+
+mod catalog;
+mod commit;
+mod rows;
+
+use std::path::PathBuf;
+
+use arrow_array::{Array, RecordBatch};
+use async_trait::async_trait;
+pub use catalog::{Catalog, Relation, RelationKind};
+pub use commit::{Action, COMMITS, Commit, Ddl, Effect, Lock, Receipt, Script, Usage};
+pub use rows::{Read, Rows, Select, SqlPart};
+
+use crate::{CancellationToken, Result, data::Column, plan::Layout};
+
+/// Batches on their way into a staging table. An error ends them, and must be returned as it is.
+pub type Batches = tokio::sync::mpsc::Receiver<Result<RecordBatch>>;
+
+/// Finds the values that a sink cannot hold unchanged, as pairs of a row and a phrase such as
+/// "holds a NUL character, which PostgreSQL cannot store". The flag marks the `order_by` column.
+pub type ValueCheck = fn(&Column, bool, &dyn Array) -> Vec<(usize, String)>;
+
+/// One session with a database, which serves one run at a time. It knows how to carry plans out, and
+/// nothing of strategies, batch ids or files: the runner expresses those as tables, guards and writes.
+///
+/// Every error has the [`ErrorKind`](crate::ErrorKind) that says whether a repeat can help. A sink does
+/// not repeat a failed commit itself. After `Unknown`, its next call starts a new session.
+///
+/// Once the [context](SinkContext)'s token is cancelled, a call stops soon, undoes its work and fails
+/// with `Interrupted`. A commit that lands all the same reports success. `discard` ignores the token.
+#[async_trait]
+pub trait Sink: Send {
+    /// Names the database for people, without secrets. Sessions with one database have one label.
+    fn label(&self) -> String;
+
+    /// What values the sink cannot hold. They become bad rows before they reach [`stage`](Self::stage).
+    fn value_check(&self) -> ValueCheck {
+        |_, _, _| Vec::new()
+    }
+
+    /// Refuses names, types and features that the sink cannot serve, before anything is staged.
+    fn admit(&self, intent: &Intent<'_>) -> Result<()>;
+
+    /// Describes those of `names` that exist: all at one moment, or else one after the other in order.
+    async fn inspect(&mut self, names: &[String]) -> Result<Catalog>;
+
+    /// Stores `batches` where [`Query::staged`](crate::plan::Query::staged) finds them under `name`,
+    /// which is unique and a plain identifier. It must not hold them all in memory, and what a dead
+    /// process staged must vanish by itself.
+    async fn stage(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()>;
+
+    /// Like [`stage`](Self::stage), for rows that are inside the database and stay there. It evaluates
+    /// `select` once, and returns the result's columns.
+    async fn stage_select(&mut self, name: &str, select: &Select) -> Result<Vec<Column>>;
+
+    /// Drops whatever this session has staged. It is called after every attempt, also a failed one.
+    async fn discard(&mut self) -> Result<()>;
+
+    /// The statements that [`commit`](Self::commit) would run. It does no I/O.
+    fn render(&self, commit: &Commit) -> Result<Script>;
+
+    /// The bytes that [`commit`](Self::commit) would scan, if the sink bills by them and can tell.
+    /// It changes nothing, and the batch may not have been staged.
+    async fn estimate(&mut self, _commit: &Commit) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Applies a commit in the order that [`Commit`] describes, waiting for other writers of the target.
+    /// Readers see all of its writes or none, and once it returns they are durable.
+    async fn commit(&mut self, commit: &Commit) -> Result<Receipt>;
+
+    /// Runs a query of the runner's.
+    async fn read(&mut self, read: &Read) -> Result<Rows>;
+
+    /// Runs one statement of the user's, in the engine's own SQL.
+    async fn query(&mut self, sql: &str) -> Result<Rows>;
+
+    /// Drops the tables and views of a throw-away target.
+    async fn drop_all(&mut self, relations: &Catalog) -> Result<()>;
+
+    /// What the session has cost since the last call.
+    fn take_usage(&mut self) -> Usage {
+        Usage::default()
+    }
+}
+
+/// A sink's options: the keys beside `type` in the project file. Register it with a
+/// [`SinkPlugin`](crate::SinkPlugin).
+#[async_trait]
+pub trait SinkConfig: Send + Sync + 'static {
+    /// Reads the URL form, as in `--sink`. An error must not repeat a password.
+    fn from_url(url: &str) -> Result<Self>
+    where
+        Self: Sized;
+
+    /// Starts a session.
+    async fn open(&self, context: &SinkContext) -> Result<Box<dyn Sink>>;
+}
+
+/// The circumstances in which a sink is opened.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SinkContext {
+    /// The folder from which relative paths start.
+    pub folder: PathBuf,
+    /// Whether the session will not commit. A database file that is missing is then not created.
+    pub only_looks: bool,
+    /// Cancelled when the user interrupts.
+    pub cancel: CancellationToken,
+}
+
+/// What a run is about to ask of a sink.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Intent<'a> {
+    /// The strategy's tables and views, and the runner's own.
+    pub layout: &'a Layout,
+    /// Those of them that exist.
+    pub catalog: &'a Catalog,
+    /// The options in use that need rows and records to commit together, as the user writes them.
+    pub needs_transaction: Vec<&'static str>,
+}

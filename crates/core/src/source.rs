@@ -1,0 +1,137 @@
+//! The contract of a source of rows from outside the sink.
+
+use arrow_array::RecordBatch;
+
+use crate::{
+    Result,
+    data::{Column, ColumnType},
+};
+
+/// The files of one batch. Its methods block, and may be called again after a lost race or a lost
+/// connection. Each call must see the same bytes, or fail.
+///
+/// A source only reports. What a bad row or a missing column means is the runner's decision.
+pub trait Source: Send + Sync {
+    /// The files' names for messages, in the order in which they are read.
+    fn names(&self) -> Vec<String>;
+
+    /// What identifies the file at this place in [`names`](Self::names). It reads the whole file.
+    fn identify(&self, file: usize) -> Result<FileIdentity>;
+
+    /// The columns that the files hold, in order of first appearance, with types inferred over all
+    /// rows for those that `request.columns` lacks. It reads no further than that needs.
+    fn survey(&self, request: &ReadRequest) -> Result<Vec<FoundColumn>>;
+
+    /// Passes every row to `emit`, in order, in chunks of bounded size, with exactly `request.columns`.
+    /// The files' other columns are ignored. It stops at the first error of `emit`.
+    fn read(&self, request: &ReadRequest, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()>;
+}
+
+/// What to read.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ReadRequest {
+    /// Which files, by their place in [`Source::names`].
+    pub files: Vec<usize>,
+    /// The columns whose types are known. They match the files' by [`same_name`](crate::data::same_name).
+    pub columns: Vec<Column>,
+    /// The header is the first line that names all of these. With none, it is the first line.
+    pub header_names: Vec<String>,
+    /// Once cancelled, a call soon fails with [`Error::interrupted`](crate::Error::interrupted).
+    pub cancel: crate::CancellationToken,
+}
+
+/// What `only_new_files` and batch ids remember of a file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FileIdentity {
+    /// Its path from the pipeline's folder, with `/`, so that it survives a move of the repository.
+    pub path: String,
+    /// A hash of its bytes. It is stored, so its method must never change.
+    pub digest: String,
+}
+
+impl FileIdentity {
+    /// The file at `path`, whose bytes hash to `digest`.
+    pub fn new(path: impl Into<String>, digest: impl Into<String>) -> Self {
+        Self { path: path.into(), digest: digest.into() }
+    }
+}
+
+/// A column that a survey met.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct FoundColumn {
+    /// Its name, without surrounding spaces.
+    pub name: String,
+    /// The type that holds all its values, or `None` if it has only NULLs or was not inferred.
+    pub ty: Option<ColumnType>,
+    /// The type that held its values until one forced it to be text. Where text will not do, the runner
+    /// reads the column as this, so that the odd value is reported with its line.
+    pub before_text: Option<ColumnType>,
+}
+
+impl FoundColumn {
+    /// A column called `name` of the type `ty`.
+    pub fn new(name: impl Into<String>, ty: Option<ColumnType>) -> Self {
+        Self { name: name.into(), ty, before_text: None }
+    }
+}
+
+/// Consecutive records of one file.
+#[non_exhaustive]
+pub struct Chunk {
+    /// The file's place in [`Source::names`].
+    pub file: usize,
+    /// The records that could be read, in the [schema](crate::data::arrow_schema) of the request's columns.
+    pub rows: RecordBatch,
+    /// The others, in order.
+    pub bad: Vec<BadRow>,
+    /// The requested columns that the file's header or schema lacks. They are NULL in `rows`.
+    pub absent: Vec<String>,
+    /// Finds the record behind a row of `rows`. It is only called for rows that turn out to be bad.
+    pub origin: Box<dyn Fn(usize) -> Record + Send>,
+}
+
+impl Chunk {
+    /// A chunk with no bad row and no absent column.
+    pub fn new(file: usize, rows: RecordBatch, origin: impl Fn(usize) -> Record + Send + 'static) -> Self {
+        Self { file, rows, bad: Vec::new(), absent: Vec::new(), origin: Box::new(origin) }
+    }
+}
+
+/// A record as its file has it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Record {
+    /// The line on which it starts or, in a file without lines, its number. Both count from 1.
+    pub line: u64,
+    /// Its text, from which it can be mended and loaded again. JSON, for a binary format.
+    pub raw: String,
+}
+
+impl Record {
+    /// The record `raw` at `line`.
+    pub fn new(line: u64, raw: impl Into<String>) -> Self {
+        Self { line, raw: raw.into() }
+    }
+}
+
+/// A record that cannot be loaded.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BadRow {
+    /// The record.
+    pub record: Record,
+    /// What is wrong, with the column and the [quoted](crate::quoted) value. The runner adds file and line.
+    pub reason: String,
+    /// The option or the change that would mend it, where one is known.
+    pub hint: Option<String>,
+}
+
+impl BadRow {
+    /// A record that is bad for `reason`.
+    pub fn new(record: Record, reason: impl Into<String>, hint: Option<String>) -> Self {
+        Self { record, reason: reason.into(), hint }
+    }
+}

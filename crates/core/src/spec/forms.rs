@@ -1,0 +1,71 @@
+//! The short and long forms in which YAML values may be written.
+
+use chrono_tz::{TZ_VARIANTS, Tz};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::{Map, Value as Json};
+
+use super::suggest;
+use crate::{
+    data::{Column, find_column},
+    error::quoted,
+};
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code, reason = "it only describes the form to editors")]
+pub(super) enum NameOr<T> {
+    Name(String),
+    Long(T),
+}
+
+pub(super) type Names = NameOr<Vec<String>>;
+
+/// A scalar as the user wrote it.
+pub(super) fn scalar_text(value: &Json) -> Option<String> {
+    match value {
+        Json::String(text) => Some(text.clone()),
+        Json::Number(_) | Json::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// One text, or a list of them.
+pub(super) fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let items = match Json::deserialize(deserializer)? {
+        Json::Array(items) => items,
+        one => vec![one],
+    };
+    let text = |item: &Json| match item {
+        Json::Null => Err(D::Error::custom("YAML reads this as nothing; put the text in quotes")),
+        _ => scalar_text(item).ok_or_else(|| D::Error::custom("expected a name or a list of names")),
+    };
+    items.iter().map(text).collect()
+}
+
+pub(super) fn some_names<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    names(deserializer).map(Some)
+}
+
+pub(super) fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tz>, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    name.parse().map(Some).map_err(|_| {
+        let advice = suggest(&name, TZ_VARIANTS.map(Tz::name));
+        D::Error::custom(format!("unknown time zone {}; {advice}", quoted(&name)))
+    })
+}
+
+/// A map from names to types, in the order written.
+pub(super) fn columns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Column>, D::Error> {
+    let mut columns: Vec<Column> = Vec::new();
+    for (name, ty) in Map::deserialize(deserializer)? {
+        if find_column(&columns, &name).is_some() {
+            return Err(D::Error::custom(format!("the column {} is declared twice", quoted(name))));
+        }
+        let ty = ty.as_str().ok_or_else(|| D::Error::custom("expected a type, such as int64"))?;
+        columns.push(Column::new(name.trim(), ty.parse().map_err(D::Error::custom)?));
+    }
+    Ok(columns)
+}

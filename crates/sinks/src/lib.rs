@@ -1,0 +1,4 @@
+//! Mergeline's sinks: BigQuery, SQLite, DuckDB and PostgreSQL.
+
+#[cfg(feature = "bigquery")]
+mod bigquery;

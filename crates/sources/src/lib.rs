@@ -1,0 +1,1 @@
+//! CSV, JSON Lines and Parquet files as Mergeline batches.

@@ -1,0 +1,1 @@
+//! Mergeline's built-in load strategies.
