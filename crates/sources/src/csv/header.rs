@@ -1,0 +1,140 @@
+//! Finds the header, and with it the delimiter.
+
+use std::cmp::Reverse;
+
+use mergeline_core::{Result, data::same_name, quoted, spec::Format};
+
+use super::syntax::split;
+use crate::{
+    blocks::{Text, line_ends_of},
+    cells::Cells,
+    files::Scan,
+    limits::{MAX_COLUMNS, MIB, check_columns},
+    names::Names,
+    options::parse_delimiter,
+};
+
+/// The header is among this many lines that are not blank, and ends within this many bytes.
+const SEARCHED_LINES: usize = 100;
+const SEARCHED_BYTES: usize = MIB;
+
+pub(super) struct Header {
+    pub(super) delimiter: u8,
+    /// One name for each field up to the last that has one. Other fields have an empty name.
+    pub(super) names: Vec<String>,
+    pub(super) index: Names,
+    /// How many fields it has, with those that a spreadsheet added at its end.
+    pub(super) fields: usize,
+    pub(super) raw: String,
+}
+
+/// A line as some delimiter splits it.
+struct Candidate {
+    start: usize,
+    end: usize,
+    delimiter: u8,
+    names: Vec<String>,
+    fields: usize,
+    /// How many of the request's header names it has.
+    matches: usize,
+}
+
+impl Header {
+    /// Moves `text` past the header.
+    pub(super) fn read(text: &mut Text, scan: &Scan) -> Result<Self> {
+        let declared = read_separator_line(text)?;
+        let delimiters = match scan.options.delimiter.or(declared) {
+            Some(delimiter) => vec![delimiter],
+            None if scan.format == Format::Tsv => b"\t,;|".to_vec(),
+            None if scan.options.notation.decimal_comma => b";,\t|".to_vec(),
+            None => b",;\t|".to_vec(),
+        };
+        let head = text.peek(SEARCHED_BYTES)?;
+        let Some(found) = search(head, &delimiters, &scan.request.header_names) else {
+            return Err(scan.input.refuse(match head.len() {
+                0 if scan.options.skip_lines > 0 => "there is no header after `source.skip_lines`",
+                0 => "the file is empty: it has not even a header",
+                SEARCHED_BYTES.. => "no header ends within the limit of 1 MiB",
+                _ if head.contains('"') => "the header has a quote that never closes",
+                _ => "the file is blank: it has not even a header",
+            }));
+        };
+        text.advance(found.start);
+        let line = text.advance(found.end - found.start);
+        let refuse = |message: &str| scan.input.refuse_line(line.first_line, message);
+        if line.text.contains('\0') {
+            let hint = "if the file is UTF-16 with no BOM, set `source.encoding: utf-16le`";
+            return Err(refuse("the header has NUL bytes").with_hint(hint));
+        }
+        if line.text.starts_with("{\"") && line.text.ends_with('}') {
+            return Err(refuse("this is JSON, not a CSV header").with_hint("set `source.format: jsonl`"));
+        }
+        check_columns(found.names.len()).map_err(|error| refuse(error.message()))?;
+        let mut index = Names::default();
+        for (at, name) in found.names.iter().enumerate() {
+            if !name.is_empty() && !index.insert(name, at) {
+                let hint = "rename one of them; if this line is not the header, set `source.skip_lines`";
+                return Err(refuse(&format!("the header names {} twice", quoted(name))).with_hint(hint));
+            }
+        }
+        Ok(Self {
+            delimiter: found.delimiter,
+            names: found.names,
+            index,
+            fields: found.fields,
+            raw: line.text,
+        })
+    }
+}
+
+/// Moves past a first line such as `sep=;`, with which Excel declares the delimiter.
+fn read_separator_line(text: &mut Text) -> Result<Option<u8>> {
+    let head = text.peek(16)?;
+    let end = line_ends_of(head.as_bytes()).next().unwrap_or(0);
+    let line = head[..end].trim_end_matches(['\r', '\n']).trim_matches('"');
+    let delimiter = line.strip_prefix("sep=").and_then(parse_delimiter);
+    if delimiter.is_some() {
+        text.advance(end);
+    }
+    Ok(delimiter)
+}
+
+/// The first line that has all of `wanted`. Failing that, the one most like a header, from which the
+/// runner can tell what is missing.
+fn search(head: &str, delimiters: &[u8], wanted: &[String]) -> Option<Candidate> {
+    // Each line is tried by itself, so a stray quote in a title hides nothing.
+    let starts = [0].into_iter().chain(line_ends_of(head.as_bytes()));
+    let lines = starts.filter_map(|start| {
+        let readings =
+            delimiters.iter().filter_map(|&delimiter| Candidate::new(head, start, delimiter, wanted));
+        let best = readings.min_by_key(|reading| Reverse((reading.matches, reading.fields)))?;
+        (!best.names.is_empty()).then_some(best)
+    });
+    let mut fallback: Option<Candidate> = None;
+    for line in lines.take(SEARCHED_LINES) {
+        if line.matches == wanted.len() {
+            return Some(line);
+        }
+        let likeness = |line: &Candidate| (line.matches, line.names.len() > 1);
+        if fallback.as_ref().is_none_or(|best| likeness(&line) > likeness(best)) {
+            fallback = Some(line);
+        }
+    }
+    fallback
+}
+
+impl Candidate {
+    fn new(head: &str, start: usize, delimiter: u8, wanted: &[String]) -> Option<Self> {
+        let mut cells = Cells::new(head, 0);
+        // A spreadsheet may pad the header to its full width, which is above the limit on columns.
+        let record = split(head, start, delimiter, 2 * MAX_COLUMNS, &mut cells).ok()?;
+        if record.end == head.len() && head.len() >= SEARCHED_BYTES {
+            return None;
+        }
+        let mut names: Vec<String> =
+            cells.column(0, 1).flatten().map(|name| name.trim().to_owned()).collect();
+        while names.pop_if(|name| name.is_empty()).is_some() {}
+        let matches = wanted.iter().filter(|wanted| names.iter().any(|name| same_name(name, wanted))).count();
+        Some(Self { start, end: record.end, delimiter, names, fields: record.fields, matches })
+    }
+}

@@ -1,0 +1,128 @@
+//! The narrowest scalar type that holds every value of a column, with every digit.
+
+use mergeline_core::data::{ColumnType, text};
+
+use crate::notation::{Notation, is_local_number, is_year_last_date};
+
+/// A set of [`CANDIDATES`]. Text holds anything, so it is no candidate.
+pub(crate) type Types = u8;
+
+pub(crate) const TEXT: Types = 0;
+pub(crate) const BOOL: Types = 1;
+pub(crate) const DATE: Types = 1 << 1;
+pub(crate) const INT: Types = 1 << 2;
+pub(crate) const NUMERIC: Types = 1 << 3;
+pub(crate) const FLOAT: Types = 1 << 4;
+pub(crate) const TIME: Types = 1 << 5;
+pub(crate) const TIMESTAMP: Types = 1 << 6;
+
+/// One for each bit of [`Types`], the most preferred first.
+const CANDIDATES: [ColumnType; 8] = [
+    ColumnType::Bool,
+    ColumnType::Date,
+    ColumnType::Int64,
+    ColumnType::Numeric,
+    ColumnType::Float64,
+    ColumnType::Time,
+    ColumnType::Timestamp,
+    ColumnType::Bytes,
+];
+
+/// The most preferred of `types`.
+pub(crate) fn best(types: Types) -> Option<ColumnType> {
+    CANDIDATES.get(types.trailing_zeros() as usize).cloned()
+}
+
+/// What the values seen so far allow.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Guess {
+    /// The types that hold every value but those that forced text.
+    types: Option<Types>,
+    is_text: bool,
+}
+
+impl Guess {
+    /// Takes in a value that `types` hold.
+    pub(crate) fn see(&mut self, types: Types) {
+        match self.types.unwrap_or(Types::MAX) & types {
+            TEXT => self.is_text = true,
+            common => self.types = Some(common),
+        }
+    }
+
+    /// Takes in the values of a later part of the batch.
+    pub(crate) fn merge(&mut self, later: Self) {
+        later.types.into_iter().for_each(|types| self.see(types));
+        self.is_text |= later.is_text;
+    }
+
+    pub(crate) fn ty(self) -> Option<ColumnType> {
+        if self.is_text { Some(ColumnType::String) } else { self.types.and_then(best) }
+    }
+
+    pub(crate) fn before_text(self) -> Option<ColumnType> {
+        self.types.filter(|_| self.is_text).and_then(best)
+    }
+}
+
+/// The types that a trimmed CSV field may have.
+///
+/// A date or number in a notation that was not declared counts as a date or number. Reading it then
+/// fails with the option to set, where calling it text would give the table a wrong type for good.
+pub(crate) fn classify(field: &str, notation: &Notation, scratch: &mut String) -> Types {
+    let number = notation.number(field, scratch).map_or(TEXT, classify_number);
+    if number != TEXT && notation.date_format.is_none() {
+        return number;
+    }
+    match number | classify_temporal(field, notation, scratch) {
+        TEXT if field.eq_ignore_ascii_case("true") || field.eq_ignore_ascii_case("false") => BOOL,
+        TEXT if (notation.decimal_comma || field.contains(',')) && is_local_number(field) => {
+            if field.contains([',', '.']) { NUMERIC | FLOAT } else { TEXT }
+        }
+        types => types,
+    }
+}
+
+/// The date and time types that `field` may have.
+pub(crate) fn classify_temporal(field: &str, notation: &Notation, scratch: &mut String) -> Types {
+    let field = notation.moment(field, scratch);
+    if !field.starts_with(|c: char| c.is_ascii_digit()) {
+        TEXT
+    } else if text::parse_moment(field).is_some() || is_year_last_date(field) {
+        if field.len() <= "2025-03-01".len() { DATE | TIMESTAMP } else { TIMESTAMP }
+    } else {
+        text::parse_time(field).map_or(TEXT, |_| TIME)
+    }
+}
+
+/// Whether `field` is a date or a time that needs no `date_format`.
+pub(crate) fn is_iso_temporal(field: &str) -> bool {
+    text::parse_moment(field).is_some() || text::parse_time(field).is_some()
+}
+
+/// The number types that keep all that `field` says. None keeps a plus sign or a leading zero.
+pub(crate) fn classify_number(field: &str) -> Types {
+    let unsigned = field.strip_prefix('-').unwrap_or(field);
+    let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
+    let (whole, rest) = unsigned.split_at(digits(unsigned));
+    let (fraction, exponent) = rest.strip_prefix('.').map_or(("", rest), |rest| rest.split_at(digits(rest)));
+    let float_if_exact = || {
+        let reads_back = |x: f64| format!("{x:.*}", fraction.len()) == unsigned;
+        let is_exact = whole.len() + fraction.len() <= 15 || unsigned.parse().is_ok_and(reads_back);
+        if is_exact { FLOAT } else { TEXT }
+    };
+    if whole.is_empty() && fraction.is_empty() {
+        if matches!(unsigned, "NaN" | "nan" | "inf" | "Inf" | "Infinity") { FLOAT } else { TEXT }
+    } else if whole.len() > 1 && whole.starts_with('0') {
+        TEXT
+    } else if rest.is_empty() {
+        let fits = whole.len() < 19 || field.parse::<i64>().is_ok();
+        if fits { INT | NUMERIC | float_if_exact() } else { TEXT }
+    } else if exponent.starts_with(['e', 'E']) || exponent.is_empty() && fraction.len() > 9 {
+        text::parse_float(field).map_or(TEXT, |_| FLOAT)
+    } else if exponent.is_empty() && !fraction.is_empty() && whole.len() <= 29 {
+        NUMERIC | float_if_exact()
+    } else {
+        TEXT
+    }
+}

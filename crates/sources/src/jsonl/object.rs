@@ -1,0 +1,72 @@
+//! A JSON object's members, with values left as text so that no digit passes through a float.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+use crate::limits::MAX_COLUMNS;
+
+/// A JSON string, borrowed unless it has escapes.
+#[derive(Deserialize)]
+pub(super) struct Str<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+
+/// Keys and their values, in order.
+pub(super) type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
+
+/// Fills `members` from the object `json`, up to one more than the limit on columns.
+pub(super) fn split<'a>(json: &'a str, members: &mut Members<'a>) -> serde_json::Result<()> {
+    members.clear();
+    let mut parser = serde_json::Deserializer::from_str(json);
+    parser.deserialize_map(Collect(members))?;
+    parser.end()
+}
+
+struct Collect<'m, 'a>(&'m mut Members<'a>);
+
+impl<'a> Visitor<'a> for Collect<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
+        while let Some((Str(key), value)) = map.next_entry::<_, &RawValue>()? {
+            if self.0.len() <= MAX_COLUMNS {
+                self.0.push((key, value.get()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Looks keys up, and remembers the answers by position: most lines repeat the keys of the one before.
+pub(super) struct KeyCache<T>(Vec<(String, T)>);
+
+impl<T: Copy> KeyCache<T> {
+    pub(super) fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// Positions are asked for in order, from 0 for each line.
+    pub(super) fn get<E>(
+        &mut self,
+        position: usize,
+        key: &str,
+        find: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        match self.0.get_mut(position) {
+            Some((known, _)) if known == key => {}
+            Some((known, answer)) => {
+                *answer = find()?;
+                key.clone_into(known);
+            }
+            None => self.0.push((key.to_owned(), find()?)),
+        }
+        Ok(self.0[position].1)
+    }
+}

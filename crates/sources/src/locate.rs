@@ -1,0 +1,92 @@
+//! Which files make a batch.
+
+use std::{
+    env, io,
+    path::{Component, Path, PathBuf, absolute},
+};
+
+use glob::{MatchOptions, Pattern, glob_with};
+use mergeline_core::{Error, Result, quoted, spec::SourceSpec};
+
+use crate::input::Input;
+
+pub(crate) fn locate(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> Result<Vec<Input>> {
+    let (base, patterns) = match &spec.path {
+        _ if !overrides.is_empty() => (Path::new(""), overrides),
+        Some(path) => (folder, std::slice::from_ref(path)),
+        None => {
+            return Err(
+                Error::usage("there is no file to read").with_hint("set `source.path`, or pass `--source`")
+            );
+        }
+    };
+    if overrides.iter().filter(|pattern| *pattern == "-").count() > 1 {
+        return Err(Error::usage("`--source -` is given twice, but standard input can be read only once"));
+    }
+    let current = env::current_dir().unwrap_or_default();
+    let mut inputs = Vec::new();
+    for pattern in patterns {
+        if pattern == "-" && !overrides.is_empty() {
+            if spec.only_new_files {
+                return Err(Error::usage(
+                    "`only_new_files` remembers files by path, and standard input has none",
+                ));
+            }
+            inputs.push(Input::stream(io::stdin().lock(), "standard input".to_owned())?);
+            continue;
+        }
+        let paths = matches(base, pattern)?;
+        if paths.is_empty() && !spec.only_new_files {
+            return Err(no_match(&base.join(pattern), &current));
+        }
+        for path in paths {
+            let (name, identity) = (short_name(&path, &current), path_from(&current.join(folder), &path));
+            inputs.push(Input::file(path, name, identity)?);
+        }
+    }
+    Ok(inputs)
+}
+
+fn matches(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let literal = base.join(pattern);
+    if literal.exists() && !literal.is_dir() {
+        return Ok(vec![literal]);
+    }
+    let escaped = Path::new(&Pattern::escape(&base.to_string_lossy())).join(pattern);
+    // As in a shell, `*` skips hidden files, which is what uploads in progress and editors leave around.
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let found = glob_with(&escaped.to_string_lossy(), options)
+        .map_err(|error| Error::usage(format!("{} is not a valid glob: {}", quoted(pattern), error.msg)))?;
+    let mut paths = found.collect::<Result<Vec<_>, _>>().map_err(Error::refused)?;
+    paths.retain(|path| !path.is_dir());
+    paths.sort();
+    paths.dedup();
+    Ok(paths)
+}
+
+fn no_match(path: &Path, current: &Path) -> Error {
+    let name = short_name(path, current);
+    let error = Error::refused(format!("no file matches {name}"));
+    if path.is_dir() {
+        error.with_hint(format!("it is a folder: name its files, as in {name}/*.csv"))
+    } else {
+        error
+    }
+}
+
+fn short_name(path: &Path, current: &Path) -> String {
+    let path = path.strip_prefix(current).unwrap_or(path);
+    path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>().display().to_string()
+}
+
+/// The way from `folder` to `file`, with `/`. It is the same however the two were spelled.
+fn path_from(folder: &Path, file: &Path) -> String {
+    // Links to folders are followed, but a link to a file is known by its own name.
+    let resolve = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    let file = absolute(file).unwrap_or_else(|_| file.to_owned());
+    let (from, to) = (resolve(folder), resolve(file.parent().unwrap_or(&file)));
+    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
+    let up = from.iter().skip(shared).map(|_| "..".into());
+    let down = to.iter().skip(shared).chain(file.file_name()).map(|part| part.to_string_lossy());
+    up.chain(down).collect::<Vec<_>>().join("/")
+}

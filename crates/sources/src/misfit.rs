@@ -1,0 +1,157 @@
+//! Why a value does not fit its column, and what would mend it.
+
+use mergeline_core::{
+    data::{Column, ColumnType, same_name, text},
+    quoted,
+};
+use serde::de::IgnoredAny;
+
+use crate::{
+    infer::{best, classify},
+    limits::{MAX_JSON_DEPTH, nests_too_deep},
+    notation::{Notation, is_local_number, is_year_last_date},
+};
+
+/// What is wrong with a record.
+#[derive(Debug, Clone)]
+pub(crate) struct Fault {
+    pub(crate) reason: String,
+    pub(crate) hint: Option<String>,
+}
+
+impl Fault {
+    pub(crate) fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), hint: None }
+    }
+
+    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Explains why `column` cannot hold `value`.
+    pub(crate) fn misfit(column: &Column, value: &str, notation: &Notation) -> Self {
+        Self::because(column, value, cause(&column.ty, value.trim(), notation))
+    }
+
+    /// Says that `column` cannot hold `value`. The reason of `cause` goes on from the value, as in "is odd".
+    pub(crate) fn because(column: &Column, value: &str, cause: Self) -> Self {
+        let (name, ty, value) = (quoted(&column.name), &column.ty, quoted(value));
+        Self { reason: format!("column {name} is {ty}, but {value} {}", cause.reason), ..cause }
+    }
+}
+
+const OR_TEXT: &str = "if the column is text, declare it as `string` under `target.columns`";
+
+fn cause(ty: &ColumnType, value: &str, notation: &Notation) -> Fault {
+    let particular = match ty {
+        ColumnType::Int64 | ColumnType::Float64 | ColumnType::Numeric => number_cause(ty, value, notation),
+        ColumnType::Date | ColumnType::Time | ColumnType::Datetime | ColumnType::Timestamp => {
+            temporal_cause(ty, value, notation)
+        }
+        ColumnType::Bytes => Some(Fault::new("is not base64")),
+        ColumnType::Json | ColumnType::Array(_) | ColumnType::Struct(_) => document_cause(ty, value),
+        _ => None,
+    };
+    particular.unwrap_or_else(|| match best(classify(value, notation, &mut String::new())) {
+        Some(other) if other == *ty => Fault::new("is out of its range"),
+        Some(other) => Fault::new(format!("looks like {other}")),
+        None if value.starts_with(['{', '[']) => Fault::new("looks like json"),
+        None if means_null(value) => Fault::new("looks like string")
+            .with_hint(format!("if it means NULL in a CSV file, add {value:?} to `source.null_if`")),
+        None => Fault::new("looks like string"),
+    })
+}
+
+fn means_null(value: &str) -> bool {
+    ["", "-", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT", "nil", "None", "NULL"]
+        .iter()
+        .any(|word| value.eq_ignore_ascii_case(word))
+}
+
+fn number_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<Fault> {
+    let scratch = &mut String::new();
+    let number = notation.number(value, scratch).filter(|number| number.parse::<f64>().is_ok());
+    match number {
+        None if is_local_number(value) && notation.decimal_comma => Some(
+            Fault::new("is not a plain number with a decimal comma")
+                .with_hint("check `source.decimal_separator`, and export numbers without thousands separators"),
+        ),
+        None if is_local_number(value) => Some(Fault::new("is not a plain number").with_hint(format!(
+            "for a decimal comma set `source.decimal_separator: \",\"`; thousands separators are not read; {OR_TEXT}"
+        ))),
+        Some(number) if number.contains(|c: char| c.is_ascii_digit()) => match ty {
+            ColumnType::Numeric => Some(Fault::new("has more than 29 digits before the point or 9 after it")),
+            ColumnType::Float64 => Some(Fault::new("would lose digits")),
+            _ if number.parse::<i128>().is_ok() => Some(Fault::new("is out of its range")),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn temporal_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<Fault> {
+    let scratch = &mut String::new();
+    let value = notation.moment(value, scratch);
+    let fraction = value.rsplit_once('.').filter(|(time, _)| time.contains(':')).map_or("", |(_, rest)| rest);
+    if fraction.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0') {
+        return Some(Fault::new("is not a whole number of microseconds"));
+    }
+    match (ty, text::parse_moment(value)) {
+        (ColumnType::Timestamp, Some((wall, None)))
+            if text::DATES.contains(&((wall / text::DAY) as i32 - 1)) =>
+        {
+            Some(
+                Fault::new(format!("is a time that clocks in {} skip or show twice", notation.zone))
+                    .with_hint("write it with its offset, or check `source.timezone`"),
+            )
+        }
+        (ColumnType::Time, _) | (_, Some(_)) => None,
+        _ if !value.contains(|c: char| c.is_ascii_digit()) => None,
+        _ if value.get(..10).is_some_and(is_iso_shaped) => Some(Fault::new("is not a valid date or time")),
+        _ if notation.date_format.is_some() => Some(Fault::new("does not match `source.date_format`")),
+        _ if is_year_last_date(value) => Some(Fault::new("does not start with the year").with_hint(format!(
+            "say which comes first with `source.date_format`, such as \"%d/%m/%Y\" or \"%m/%d/%Y\"; {OR_TEXT}"
+        ))),
+        _ => {
+            let other = best(classify(value, notation, &mut String::new())).unwrap_or(ColumnType::String);
+            let hint = "if it is a date, describe it with `source.date_format`, such as \"%d %b %Y\"";
+            Some(Fault::new(format!("looks like {other}")).with_hint(hint))
+        }
+    }
+}
+
+fn is_iso_shaped(date: &str) -> bool {
+    date.bytes()
+        .enumerate()
+        .all(|(at, byte)| if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() })
+}
+
+fn document_cause(ty: &ColumnType, value: &str) -> Option<Fault> {
+    if nests_too_deep(value) {
+        return Some(Fault::new(format!("nests deeper than the limit of {MAX_JSON_DEPTH}")));
+    }
+    if serde_json::from_str::<IgnoredAny>(value).is_err() {
+        return Some(Fault::new("is not JSON"));
+    }
+    let unknown = serde_json::from_str(value).ok().and_then(|json| unknown_field(ty, &json));
+    match unknown {
+        Some(name) => Some(
+            Fault::new(format!("has the unknown field {}", quoted(name)))
+                .with_hint("a column whose fields vary should be declared as `json` under `target.columns`"),
+        ),
+        None => value.starts_with(['{', '[']).then(|| Fault::new("holds a value of another type")),
+    }
+}
+
+fn unknown_field(ty: &ColumnType, json: &serde_json::Value) -> Option<String> {
+    match ty {
+        ColumnType::Array(item) => json.as_array()?.iter().find_map(|json| unknown_field(item, json)),
+        ColumnType::Struct(fields) => json.as_object()?.iter().find_map(|(name, json)| {
+            match fields.iter().find(|field| same_name(&field.name, name)) {
+                Some(field) => unknown_field(&field.ty, json),
+                None => (!json.is_null()).then(|| name.clone()),
+            }
+        }),
+        _ => None,
+    }
+}

@@ -1,0 +1,28 @@
+//! Finds columns by name in constant time.
+
+use std::collections::HashMap;
+
+use mergeline_core::data::Column;
+
+/// Distinct names, numbered in order. They match as [`same_name`](mergeline_core::data::same_name) does.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Names(HashMap<String, usize>);
+
+impl Names {
+    pub(crate) fn of(columns: &[Column]) -> Self {
+        Self(columns.iter().enumerate().map(|(at, column)| (fold(&column.name), at)).collect())
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.0.get(name).or_else(|| self.0.get(&fold(name))).copied()
+    }
+
+    /// Numbers `name` as `at`, and says whether it is new.
+    pub(crate) fn insert(&mut self, name: &str, at: usize) -> bool {
+        self.0.insert(fold(name), at).is_none()
+    }
+}
+
+fn fold(name: &str) -> String {
+    name.trim().to_lowercase()
+}

@@ -1,0 +1,114 @@
+//! How a source writes dates and numbers, and its values in the form that the core's parsers read.
+
+use std::fmt::Write;
+
+use chrono::{
+    DateTime, Datelike,
+    format::{Item, Parsed, StrftimeItems, parse_and_remainder},
+};
+use chrono_tz::Tz;
+use mergeline_core::data::text;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Notation {
+    pub(crate) zone: Tz,
+    pub(crate) date_format: Option<DateFormat>,
+    pub(crate) decimal_comma: bool,
+}
+
+impl Notation {
+    /// A number with a decimal point. Beside decimal commas a point may group thousands, so it is refused.
+    #[inline]
+    pub(crate) fn number<'a>(&self, text: &'a str, scratch: &'a mut String) -> Option<&'a str> {
+        if !self.decimal_comma {
+            return Some(text);
+        }
+        scratch.clear();
+        scratch.extend(text.chars().map(|c| if c == ',' { '.' } else { c }));
+        (!text.contains('.')).then_some(scratch)
+    }
+
+    /// A date or a moment with the year first.
+    #[inline]
+    pub(crate) fn moment<'a>(&self, text: &'a str, scratch: &'a mut String) -> &'a str {
+        match self.date_format.as_ref().and_then(|format| format.rewrite(text, scratch)) {
+            Some(()) => scratch,
+            None => text,
+        }
+    }
+}
+
+/// A strftime pattern for a date, with or without a time.
+#[derive(Debug, Clone)]
+pub(crate) struct DateFormat(Vec<Item<'static>>);
+
+impl DateFormat {
+    /// The pattern, if it can read a date that it wrote.
+    pub(crate) fn new(pattern: &str) -> Option<Self> {
+        let format = Self(StrftimeItems::new(pattern).parse_to_owned().ok()?);
+        let (mut sample, mut read) = (String::new(), String::new());
+        write!(sample, "{}", DateTime::UNIX_EPOCH.format_with_items(format.0.iter())).ok()?;
+        format.rewrite(&sample, &mut read).map(|()| format)
+    }
+
+    /// Writes `written` as ISO 8601. What follows the pattern, such as a time or a zone, is kept.
+    fn rewrite(&self, written: &str, out: &mut String) -> Option<()> {
+        let mut parsed = Parsed::new();
+        let rest = parse_and_remainder(&mut parsed, written, self.0.iter()).ok()?;
+        // `%Y` would take the `25` of `01/02/25` for the year 25.
+        let date = parsed.to_naive_date().ok().filter(|date| date.year() >= 1000)?;
+        out.clear();
+        text::write_date(out, date.to_epoch_days());
+        if parsed.hour_mod_12().is_some() || parsed.minute().is_some() || parsed.timestamp().is_some() {
+            write!(out, "T{}", parsed.to_naive_time().ok()?).ok()?;
+        }
+        if parsed.offset().is_some() {
+            write!(out, "{}", parsed.to_fixed_offset().ok()?).ok()?;
+        }
+        out.push_str(rest);
+        (!rest.starts_with(|c: char| c.is_ascii_digit())).then_some(())
+    }
+}
+
+/// [`str::trim`], but quick for the usual value, which has nothing to trim.
+#[inline]
+pub(crate) fn trim(text: &str) -> &str {
+    let is_solid = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_solid(text.as_bytes().first()) && is_solid(text.as_bytes().last()) { text } else { text.trim() }
+}
+
+/// Whether `text` starts with a date whose year is last, which only a `date_format` can settle.
+pub(crate) fn is_year_last_date(text: &str) -> bool {
+    let (date, time) = text.split_once([' ', 'T']).unwrap_or((text, "0:"));
+    let Some(separator) = date.chars().find(|c| matches!(c, '/' | '-' | '.')) else { return false };
+    let mut parts = date.split(separator);
+    let (Some(a), Some(b), Some(year), None) = (parts.next(), parts.next(), parts.next(), parts.next())
+    else {
+        return false;
+    };
+    let day = |part: &str| part.parse::<u8>().ok().filter(|day| (1..=31).contains(day));
+    // `1.2.10` is more likely a version, and `10-11-12` a code.
+    let has_year = match year.parse::<u16>() {
+        Ok(number) if year.len() == 4 => (1900..2200).contains(&number) || number == 9999,
+        Ok(_) => year.len() == 2 && separator == '/',
+        Err(_) => false,
+    };
+    has_year && time.contains(':') && day(a).zip(day(b)).is_some_and(|(a, b)| a.min(b) <= 12)
+}
+
+/// Whether `text` is a number as some locale writes it: `12,50`, `1,234.50` or `1.234,50`.
+pub(crate) fn is_local_number(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_grouped = |whole: &str, point: char| {
+        let mut groups = whole.split(|c| c != point && matches!(c, ',' | '.' | '\'' | '\u{a0}' | '\u{202f}'));
+        groups.next().is_some_and(|first| is_digits(first) && first.len() <= 3 && !first.starts_with('0'))
+            && groups.all(|group| is_digits(group) && group.len() == 3)
+    };
+    let has_point = |point: char| match unsigned.split_once(point) {
+        Some((whole, fraction)) => is_digits(fraction) && (is_digits(whole) || is_grouped(whole, point)),
+        // `192.168.100.200` is an address.
+        None => point == '.' && is_grouped(unsigned, point),
+    };
+    unsigned.starts_with(|c: char| c.is_ascii_digit()) && (has_point(',') || has_point('.'))
+}

@@ -1,0 +1,86 @@
+//! Gathers converted columns into a chunk, and sets the bad rows aside.
+
+use std::collections::BTreeMap;
+
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_schema::SchemaRef;
+use arrow_select::filter::filter_record_batch;
+use mergeline_core::{
+    Error, Result,
+    data::{Column, arrow_schema},
+    source::{BadRow, Chunk, Record},
+};
+
+use crate::{convert::convert, misfit::Fault, notation::Notation};
+
+/// What all chunks of one file share.
+pub(crate) struct Wanted<'a> {
+    pub(crate) file: usize,
+    pub(crate) columns: &'a [Column],
+    pub(crate) notation: &'a Notation,
+    schema: SchemaRef,
+}
+
+impl<'a> Wanted<'a> {
+    pub(crate) fn new(file: usize, columns: &'a [Column], notation: &'a Notation) -> Self {
+        Self { file, columns, notation, schema: arrow_schema(columns) }
+    }
+}
+
+/// The first fault of each bad row.
+pub(crate) type Faults = BTreeMap<usize, Fault>;
+
+/// A chunk in the making. The wanted columns are added in their order.
+pub(crate) struct Rows<'a> {
+    wanted: &'a Wanted<'a>,
+    count: usize,
+    arrays: Vec<ArrayRef>,
+    absent: Vec<String>,
+    faults: Faults,
+}
+
+impl<'a> Rows<'a> {
+    /// `count` rows, of which some are already known to be bad.
+    pub(crate) fn new(wanted: &'a Wanted<'a>, count: usize, faults: Faults) -> Self {
+        Self { wanted, count, arrays: Vec::with_capacity(wanted.columns.len()), absent: Vec::new(), faults }
+    }
+
+    pub(crate) fn add_texts<'t>(
+        &mut self,
+        column: &Column,
+        texts: impl ExactSizeIterator<Item = Option<&'t str>>,
+    ) {
+        let notation = self.wanted.notation;
+        self.arrays.push(convert(texts, &column.ty, notation, &mut |row, text| {
+            self.faults.entry(row).or_insert_with(|| Fault::misfit(column, text, notation));
+        }));
+    }
+
+    pub(crate) fn add_absent(&mut self, column: &Column) {
+        self.arrays.push(new_null_array(&column.ty.arrow(), self.count));
+        self.absent.push(column.name.clone());
+    }
+
+    /// `record` finds the record behind a row, counting the bad ones too.
+    pub(crate) fn finish(self, record: impl Fn(usize) -> Record + Send + 'static) -> Result<Chunk> {
+        let Self { wanted, count, arrays, absent, faults } = self;
+        let options = RecordBatchOptions::new().with_row_count(Some(count));
+        let rows = RecordBatch::try_new_with_options(wanted.schema.clone(), arrays, &options);
+        let rows = rows.map_err(Error::fatal)?;
+        let mut chunk = if faults.is_empty() {
+            Chunk::new(wanted.file, rows, record)
+        } else {
+            let is_good: Vec<bool> = (0..count).map(|row| !faults.contains_key(&row)).collect();
+            let good: Vec<usize> = (0..count).filter(|&row| is_good[row]).collect();
+            let bad =
+                faults.into_iter().map(|(row, fault)| BadRow::new(record(row), fault.reason, fault.hint));
+            let bad = bad.collect();
+            let rows = filter_record_batch(&rows, &BooleanArray::from(is_good)).map_err(Error::fatal)?;
+            let mut chunk = Chunk::new(wanted.file, rows, move |row| record(good[row]));
+            chunk.bad = bad;
+            chunk
+        };
+        chunk.absent = absent;
+        Ok(chunk)
+    }
+}

@@ -1,0 +1,6 @@
+//! Files on disk, read through the public API.
+
+#![expect(clippy::unwrap_used, reason = "the helpers of tests may panic as tests do")]
+
+mod csv;
+mod support;

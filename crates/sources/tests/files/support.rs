@@ -1,0 +1,147 @@
+//! Reads a file as the runner does, and gives the result as text.
+
+use std::fs;
+
+use mergeline_core::{
+    Result,
+    data::{Column, ColumnType, Row},
+    source::{BadRow, ReadRequest, Record, Source},
+    spec::SourceSpec,
+};
+use mergeline_sources::Files;
+use serde_json::json;
+use tempfile::TempDir;
+
+/// Files in a temporary folder, and how to read them.
+pub(crate) struct Sample {
+    pub(crate) folder: TempDir,
+    pub(crate) spec: SourceSpec,
+    pub(crate) request: ReadRequest,
+}
+
+pub(crate) fn file(name: &str, content: impl AsRef<[u8]>) -> Sample {
+    let mut spec = SourceSpec::default();
+    spec.path = Some("*".into());
+    Sample { folder: TempDir::new().unwrap(), spec, request: ReadRequest::default() }.and(name, content)
+}
+
+pub(crate) fn csv(content: impl AsRef<[u8]>) -> Sample {
+    file("in.csv", content)
+}
+
+/// Columns from text such as `id int64, day date`.
+pub(crate) fn columns(list: &str) -> Vec<Column> {
+    match format!("struct<{list}>").parse().unwrap() {
+        ColumnType::Struct(columns) => columns,
+        other => panic!("{other} is no struct"),
+    }
+}
+
+impl Sample {
+    pub(crate) fn and(mut self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::write(self.folder.path().join(name), content).unwrap();
+        self.request.files.push(self.request.files.len());
+        self
+    }
+
+    pub(crate) fn option(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.spec = serde_json::from_value(json!({ "path": "*", key: value.into() })).unwrap();
+        self
+    }
+
+    pub(crate) fn typed(mut self, list: &str) -> Self {
+        self.request.columns = columns(list);
+        self
+    }
+
+    pub(crate) fn keyed(mut self, key: &str) -> Self {
+        self.request.header_names.push(key.into());
+        self
+    }
+
+    pub(crate) fn open(&self) -> Files {
+        Files::open(&self.spec, self.folder.path(), &[]).unwrap()
+    }
+
+    /// Surveys the files, and reads the known columns and then the others.
+    pub(crate) fn try_load(&self) -> Result<Loaded> {
+        let (files, mut request) = (self.open(), self.request.clone());
+        for found in files.survey(&request)? {
+            if !self.request.columns.iter().any(|known| known.name.eq_ignore_ascii_case(&found.name)) {
+                request.columns.push(Column::new(found.name, found.ty.unwrap_or(ColumnType::String)));
+            }
+        }
+        let mut loaded = Loaded { columns: request.columns.clone(), ..Loaded::default() };
+        files.read(&request, &mut |chunk| {
+            for row in 0..chunk.rows.num_rows() {
+                let cells = request.columns.iter().zip(chunk.rows.columns());
+                loaded.values.push(cells.map(|(column, array)| column.ty.value_at(array, row)).collect());
+                loaded.records.push((chunk.origin)(row));
+            }
+            loaded.chunks += 1;
+            loaded.bad.extend(chunk.bad);
+            loaded.absent = chunk.absent;
+            Ok(())
+        })?;
+        Ok(loaded)
+    }
+
+    #[track_caller]
+    pub(crate) fn load(&self) -> Loaded {
+        self.try_load().unwrap()
+    }
+
+    /// The rows, of which none may be bad.
+    #[track_caller]
+    pub(crate) fn rows(&self) -> Vec<String> {
+        let loaded = self.load();
+        assert_eq!(loaded.bad, []);
+        loaded.rows()
+    }
+
+    /// Asserts that the batch is refused with these words in the message or its hint.
+    #[track_caller]
+    pub(crate) fn is_refused(&self, words: &[&str]) {
+        let error = self.try_load().unwrap_err();
+        assert_eq!(error.kind(), mergeline_core::ErrorKind::Refused);
+        assert_says(&error.to_string(), words);
+    }
+
+    /// Asserts that exactly one row is bad, with these words in the reason or its hint.
+    #[track_caller]
+    pub(crate) fn has_bad_row(&self, line: u64, words: &[&str]) {
+        let bad = self.load().bad;
+        assert_eq!(bad.iter().map(|row| row.record.line).collect::<Vec<_>>(), [line], "{bad:?}");
+        assert_says(&format!("{}\n{}", bad[0].reason, bad[0].hint.as_deref().unwrap_or_default()), words);
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_says(message: &str, words: &[&str]) {
+    assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Loaded {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) values: Vec<Row>,
+    pub(crate) records: Vec<Record>,
+    pub(crate) bad: Vec<BadRow>,
+    pub(crate) absent: Vec<String>,
+    pub(crate) chunks: usize,
+}
+
+impl Loaded {
+    pub(crate) fn rows(&self) -> Vec<String> {
+        let show = |row: &Row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join("|");
+        self.values.iter().map(show).collect()
+    }
+
+    pub(crate) fn types(&self) -> String {
+        self.columns
+            .iter()
+            .map(|column| format!("{} {}", column.name, column.ty))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
