@@ -31,12 +31,13 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
+    more: Vec<Error>,
 }
 
 impl Error {
     /// An error whose `message` says what failed and where.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), hint: None }
+        Self { kind, message: message.to_string(), hint: None, more: Vec::new() }
     }
 
     /// An [`ErrorKind::Usage`].
@@ -73,6 +74,18 @@ impl Error {
         self
     }
 
+    /// Fails with all of `errors` at once, if there are any.
+    pub fn any_of(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let mut errors = errors.into_iter().flat_map(Self::into_each);
+        errors.next().map_or(Ok(()), |first| Err(Self { more: errors.collect(), ..first }))
+    }
+
+    /// This error and those that were found with it, each on its own.
+    pub fn into_each(mut self) -> impl Iterator<Item = Self> {
+        let more = std::mem::take(&mut self.more);
+        std::iter::once(self).chain(more)
+    }
+
     /// How the runner should react.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -92,7 +105,8 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.hint.iter().try_for_each(|hint| write!(f, "\n  hint: {hint}"))
+        self.hint.iter().try_for_each(|hint| write!(f, "\n  hint: {hint}"))?;
+        self.more.iter().try_for_each(|next| write!(f, "\n{next}"))
     }
 }
 

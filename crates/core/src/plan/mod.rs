@@ -10,7 +10,7 @@ mod write;
 pub use expr::{Aggregate, Comparison, Expr, SortKey, WindowFunction, col, lit, other};
 pub use layout::{Index, Layout, Table, View};
 pub use query::{JoinKind, Node, Query};
-pub use write::{Check, Merge, Plan, Scope, Step, Tally, Write};
+pub use write::{Check, Merge, Plan, Preview, Scope, Step, Tally, Write};
 
 pub use crate::partition::{Buckets, PartitionSet, Partitioning, ValueRange};
 

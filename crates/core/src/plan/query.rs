@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Aggregate, Expr, SortKey, Table, WindowFunction, col};
-use crate::data::Column;
+use super::{Aggregate, Expr, SortKey, Table, WindowFunction, col, lit};
+use crate::data::{Column, Value};
 
 /// Rows, in no order, with known columns. Cloning is cheap.
 #[derive(Debug, Clone, PartialEq)]
@@ -73,6 +73,11 @@ impl Query {
         Self::new(Node::Unit, []).project(values)
     }
 
+    /// No rows.
+    pub fn empty(columns: &[Column]) -> Self {
+        Self::row(columns.iter().map(|column| (column.clone(), lit(Value::Null)))).filter(lit(false))
+    }
+
     /// The last step.
     pub fn node(&self) -> &Node {
         &self.node
@@ -101,6 +106,15 @@ impl Query {
     #[must_use]
     pub fn select(self, columns: &[Column]) -> Self {
         self.project(columns.iter().map(|column| (column.clone(), col(&column.name))))
+    }
+
+    /// Exactly these columns, taken by name, with NULL for those that this query lacks.
+    #[must_use]
+    pub fn select_or_null(self, columns: &[Column]) -> Self {
+        let has = |name: &str| self.columns.iter().any(|column| column.name == name);
+        let value = |name: &str| if has(name) { col(name) } else { lit(Value::Null) };
+        let values: Vec<_> = columns.iter().map(|column| (column.clone(), value(&column.name))).collect();
+        self.project(values)
     }
 
     /// The same columns, with `column` set to `value`: in its place if it exists, or else at the end.
@@ -154,7 +168,7 @@ impl Query {
     }
 
     /// For each `key`, the row that is greatest in the `order` columns. They must leave no tie,
-    /// and only the first of them may be NULL, which is least.
+    /// and hold no NULL.
     #[must_use]
     pub fn latest(self, key: &[String], order: &[String]) -> Self {
         let columns = self.columns.clone();
@@ -169,13 +183,9 @@ impl Query {
         Self::new(Node::Aggregate { input: self, key: names, aggregates }, [key, &results].concat())
     }
 
-    /// Whether `test` holds for any table, view or staged table that this reads.
+    /// Whether `test` holds for any step of this query.
     pub fn reads(&self, test: &impl Fn(&Node) -> bool) -> bool {
-        let mut node = self.node().clone();
-        match node.inputs().as_slice() {
-            [] => node != Node::Unit && test(&node),
-            inputs => inputs.iter().any(|input| input.reads(test)),
-        }
+        test(self.node()) || self.node().clone().inputs().iter().any(|input| input.reads(test))
     }
 
     /// The same query, reading what `replace` gives in place of each table. It must keep the columns.

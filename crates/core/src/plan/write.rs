@@ -6,6 +6,7 @@ use super::{Expr, PartitionSet, Query, Table};
 /// They may read any table, this one included, and see it as the earlier writes left it.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a plan has a handful of writes")]
 pub enum Write {
     /// Adds the rows.
     Insert(Table, Query),
@@ -117,6 +118,19 @@ impl Check {
     }
 }
 
+/// The effect of a load on the current rows, in the user's columns. Each query is evaluated like a
+/// [`Check`], and only if one of the user's checks needs it.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Preview {
+    /// The rows whose keys or partitions the batch does not touch.
+    pub kept: Query,
+    /// The rows of the keys or partitions that it touches, as they are.
+    pub outgoing: Query,
+    /// The same, as they will be.
+    pub incoming: Query,
+}
+
 /// Checks and writes that take effect together or not at all. The default does nothing.
 ///
 /// Order a compaction's writes so that readers see the same rows after each of them: a sink with no
@@ -128,9 +142,8 @@ pub struct Plan {
     pub checks: Vec<Check>,
     /// The writes, in order.
     pub steps: Vec<Step>,
-    /// The rows that readers will lose, for the user's `max_removed_share`. It is evaluated like a check,
-    /// and only if that is set. A [`Write::Replace`] of the readers' table needs none.
-    pub removed: Option<Query>,
+    /// What the user's `checks:` look at. Without it, they see only the batch's rows.
+    pub preview: Option<Preview>,
 }
 
 impl Plan {
@@ -148,9 +161,9 @@ impl Plan {
         self
     }
 
-    /// Sets [`removed`](Self::removed).
+    /// Sets the [`preview`](Self::preview).
     #[must_use]
-    pub fn removing(self, removed: Query) -> Self {
-        Self { removed: Some(removed), ..self }
+    pub fn previewed(self, kept: Query, outgoing: Query, incoming: Query) -> Self {
+        Self { preview: Some(Preview { kept, outgoing, incoming }), ..self }
     }
 }

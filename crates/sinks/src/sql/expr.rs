@@ -1,0 +1,155 @@
+//! Expressions.
+
+use mergeline_core::{
+    Error, Result,
+    data::{Column, ColumnType, Value},
+    plan::{Comparison, Expr, PartitionSet},
+    quoted,
+};
+
+use super::{Dialect, Renderer, comma_list, text::any_of, unsupported};
+
+/// The columns of a row, each with the SQL that gives its value.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Bindings(pub(super) Vec<(Column, String)>);
+
+impl Bindings {
+    /// The columns of the relation called `alias`.
+    pub(crate) fn of(dialect: &dyn Dialect, alias: &str, columns: &[Column]) -> Self {
+        let qualified =
+            |column: &Column| (column.clone(), format!("{alias}.{}", dialect.identifier(&column.name)));
+        Self(columns.iter().map(qualified).collect())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<(&Column, &str)> {
+        let found = self.0.iter().find(|(column, _)| column.name == name);
+        found.map(|(column, sql)| (column, sql.as_str())).ok_or_else(|| {
+            Error::fatal(format!("the strategy's plan uses the column {}, which its rows lack", quoted(name)))
+        })
+    }
+
+    pub(crate) fn sql(&self, name: &str) -> Result<&str> {
+        self.get(name).map(|(_, sql)| sql)
+    }
+
+    /// The condition that the `key` columns are equal here and in `other`.
+    pub(crate) fn matches(&self, other: &Self, key: &[String]) -> Result<String> {
+        let equal = |name: &String| Ok(format!("{} = {}", self.sql(name)?, other.sql(name)?));
+        Ok(key.iter().map(equal).collect::<Result<Vec<_>>>()?.join(" AND "))
+    }
+}
+
+impl Renderer<'_> {
+    /// `expr` over one row. The result can stand beside `AND` without parentheses.
+    pub(crate) fn expr(&self, expr: &Expr, row: &Bindings) -> Result<String> {
+        self.pair_expr(expr, row, &Bindings::default())
+    }
+
+    /// Like [`expr`](Self::expr), over a row and the other row of a join or a merge.
+    pub(crate) fn pair_expr(&self, expr: &Expr, row: &Bindings, other: &Bindings) -> Result<String> {
+        let dialect = self.dialect;
+        let render = |expr: &Expr| self.pair_expr(expr, row, other);
+        let operand = |expr: &Expr| render(expr).map(|sql| as_operand(expr, sql));
+        let each = |exprs: &[Expr]| exprs.iter().map(render).collect::<Result<Vec<_>>>();
+        Ok(match expr {
+            Expr::Column(name) => row.sql(name)?.to_owned(),
+            Expr::Other(name) => other.sql(name)?.to_owned(),
+            Expr::Literal(value) => dialect.literal(value)?,
+            Expr::Not(inner) => match &**inner {
+                Expr::IsNull(value) => format!("{} IS NOT NULL", operand(value)?),
+                _ => format!("NOT {}", operand(inner)?),
+            },
+            Expr::All(terms) if terms.is_empty() => "TRUE".into(),
+            Expr::All(terms) => each(terms)?.join(" AND "),
+            Expr::Any(terms) => any_of(&each(terms)?),
+            Expr::IsNull(value) => format!("{} IS NULL", operand(value)?),
+            Expr::Compare(left, comparison, right) => {
+                let column = [left, right].into_iter().find_map(|side| match &**side {
+                    Expr::Column(name) => row.get(name).ok(),
+                    Expr::Other(name) => other.get(name).ok(),
+                    _ => None,
+                });
+                self.comparison([operand(left)?, operand(right)?], *comparison, column.map(|found| found.0))?
+            }
+            Expr::In(_, values) if values.is_empty() => "FALSE".into(),
+            Expr::In(value, values) => {
+                let values = values.iter().map(|value| dialect.literal(value)).collect::<Result<Vec<_>>>()?;
+                format!("{} IN ({})", operand(value)?, comma_list(values))
+            }
+            Expr::If(parts) => {
+                let [test, then, otherwise] = &**parts;
+                format!("CASE WHEN {} THEN {} ELSE {} END", render(test)?, render(then)?, render(otherwise)?)
+            }
+            Expr::InPartitions(set) => self.in_partitions(set, row.sql(&set.partitioning().column.name)?)?,
+            Expr::CommitNumber => self
+                .commit_number
+                .clone()
+                .ok_or_else(|| Error::fatal("the strategy's plan uses the commit number outside a write"))?,
+            Expr::CommitTime => dialect.commit_time(),
+            Expr::Cast(name, to) => row.get(name).map(|(from, sql)| dialect.cast(sql, from, to))?,
+            Expr::Misfit(name, to) => row.get(name).map(|(from, sql)| dialect.misfit(sql, from, to))?,
+            Expr::Cell { column, origin, width } => {
+                let (column, sql) = row.get(column)?;
+                let is_integer = column.ty == ColumnType::Int64;
+                let position =
+                    if is_integer { sql.to_owned() } else { dialect.epoch_seconds(sql, &column.ty) };
+                dialect.quotient(&format!("({position} - ({origin}))"), *width)
+            }
+            Expr::RowHash => dialect.row_hash(&row.0),
+            _ => return Err(unsupported(expr)),
+        })
+    }
+
+    /// `expr` as the value of `column`, in a form that later expressions can use as an operand.
+    pub(super) fn value(&self, column: &Column, expr: &Expr, row: &Bindings) -> Result<String> {
+        match expr {
+            Expr::Literal(Value::Null) => Ok(self.dialect.null(column)),
+            _ => self.expr(expr, row).map(|sql| as_operand(expr, sql)),
+        }
+    }
+
+    fn comparison(
+        &self,
+        sides: [String; 2],
+        comparison: Comparison,
+        column: Option<&Column>,
+    ) -> Result<String> {
+        let [left, right] = &sides;
+        // Equality stays bare where it can, so that indexes apply.
+        let column = column.filter(|column| comparison != Comparison::Equal || !column.ty.is_comparable());
+        let [a, b] =
+            [left, right].map(|sql| column.map_or_else(|| sql.clone(), |c| self.dialect.sortable(sql, c)));
+        Ok(match comparison {
+            Comparison::Equal => format!("{a} = {b}"),
+            Comparison::Greater => format!("{a} > {b}"),
+            Comparison::AtLeast => format!("{a} >= {b}"),
+            Comparison::Differs => self.dialect.differs(&a, &b),
+            _ => return Err(unsupported(&comparison)),
+        })
+    }
+
+    /// Literal half-open ranges on the bare `column`: the form that every engine prunes or indexes.
+    pub(crate) fn in_partitions(&self, set: &PartitionSet, column: &str) -> Result<String> {
+        let mut terms = Vec::new();
+        for range in set.ranges() {
+            let sides =
+                [(">=", &range.start), ("<", &range.end)].into_iter().filter_map(|(operator, side)| {
+                    side.as_ref()
+                        .map(|value| Ok(format!("{column} {operator} {}", self.dialect.literal(value)?)))
+                });
+            let sides = sides.collect::<Result<Vec<_>>>()?;
+            terms.push(if sides.is_empty() { format!("{column} IS NOT NULL") } else { sides.join(" AND ") });
+        }
+        terms.extend(set.has_null().then(|| format!("{column} IS NULL")));
+        Ok(any_of(&terms))
+    }
+}
+
+fn as_operand(expr: &Expr, sql: String) -> String {
+    use Expr::{All, Any, Compare, In, InPartitions, IsNull, Not};
+    match expr {
+        Any(terms) if terms.len() != 1 => sql,
+        Not(_) | All(_) | Any(_) | IsNull(_) | Compare(..) | In(..) | InPartitions(_) => format!("({sql})"),
+        _ => sql,
+    }
+}

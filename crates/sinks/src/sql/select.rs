@@ -1,0 +1,62 @@
+//! One `SELECT` under construction. Steps join it for as long as SQL allows, which keeps scripts flat.
+
+use super::{Bindings, Dialect, comma_list};
+
+/// What can still be done with a [`Select`], from the most to the least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Shape {
+    /// One relation's own columns: it can stand on either side of a join.
+    Bare,
+    /// Rows can be filtered, joined and computed in place.
+    Open,
+    /// It has windows or groups, or no `FROM`: any further step needs it as a subquery.
+    Closed,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Select {
+    pub row: Bindings,
+    pub from: Option<String>,
+    pub filters: Vec<String>,
+    /// A filter that the engine demands unless another one prunes the scan.
+    pub unpruned: Option<String>,
+    pub group_by: Vec<String>,
+    pub shape: Shape,
+}
+
+impl Select {
+    pub(super) fn new(from: Option<String>, row: Bindings) -> Self {
+        let shape = if from.is_some() { Shape::Bare } else { Shape::Closed };
+        Self { row, from, filters: Vec::new(), unpruned: None, group_by: Vec::new(), shape }
+    }
+
+    pub(super) fn at_least(mut self, shape: Shape) -> Self {
+        self.shape = self.shape.max(shape);
+        self
+    }
+
+    pub(super) fn filter(mut self, condition: String) -> Self {
+        self.filters.push(condition);
+        self.at_least(Shape::Open)
+    }
+
+    pub(super) fn text(&self, dialect: &dyn Dialect) -> String {
+        let named = self.row.0.iter().map(|(column, sql)| {
+            let name = dialect.identifier(&column.name);
+            let is_itself = sql.strip_suffix(&name).and_then(|alias| alias.strip_suffix('.'));
+            match is_itself.is_some_and(|alias| alias.chars().all(char::is_alphanumeric)) {
+                true => sql.clone(),
+                false => format!("{sql} AS {name}"),
+            }
+        });
+        let values = if self.row.0.is_empty() { "1".into() } else { comma_list(named) };
+        let filters: Vec<&str> = self.unpruned.iter().chain(&self.filters).map(String::as_str).collect();
+        let clauses = [
+            Some(format!("SELECT {values}")),
+            self.from.as_ref().map(|from| format!("FROM {from}")),
+            (!filters.is_empty()).then(|| format!("WHERE {}", filters.join("\n  AND "))),
+            (!self.group_by.is_empty()).then(|| format!("GROUP BY {}", comma_list(&self.group_by))),
+        ];
+        clauses.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+}

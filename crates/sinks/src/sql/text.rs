@@ -1,0 +1,54 @@
+//! Laying SQL out for people.
+
+const LINE: usize = 90;
+
+/// Indents every line, except where the break is part of a quoted name or string.
+pub(crate) fn indent(sql: &str) -> String {
+    let mut indented = String::from("  ");
+    let mut open_quote = None;
+    for c in sql.chars() {
+        indented.push(c);
+        match (open_quote, c) {
+            (None, '\n') => indented.push_str("  "),
+            (None, '"' | '\'' | '`') => open_quote = Some(c),
+            (Some(quote), _) if quote == c => open_quote = None,
+            _ => {}
+        }
+    }
+    indented
+}
+
+/// `sql` in parentheses, on lines of its own if it has several.
+pub(crate) fn parenthesized(sql: &str) -> String {
+    if sql.contains('\n') { format!("(\n{}\n)", indent(sql)) } else { format!("({sql})") }
+}
+
+/// The items with commas between them, wrapped onto further lines as needed.
+pub(crate) fn comma_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let (mut list, mut line_start) = (String::new(), 0);
+    for item in items {
+        if list.len() - line_start + item.as_ref().len() > LINE && !list.is_empty() {
+            list.push_str(",\n  ");
+            line_start = list.len();
+        } else if !list.is_empty() {
+            list.push_str(", ");
+        }
+        list.push_str(item.as_ref());
+    }
+    list
+}
+
+/// The terms joined by `OR`, in parentheses if there are several.
+pub(super) fn any_of(terms: &[String]) -> String {
+    // Parsers limit the depth of an expression, and a flat chain is as deep as it is long.
+    const LONGEST_CHAIN: usize = 64;
+    match terms {
+        [] => "FALSE".into(),
+        [only] => only.clone(),
+        _ if terms.len() > LONGEST_CHAIN => {
+            any_of(&terms.chunks(LONGEST_CHAIN).map(any_of).collect::<Vec<_>>())
+        }
+        _ if terms.iter().map(String::len).sum::<usize>() > LINE => parenthesized(&terms.join("\nOR ")),
+        _ => format!("({})", terms.join(" OR ")),
+    }
+}
