@@ -1,0 +1,99 @@
+//! Tables as resources: their metadata, and what can be done to them without a job.
+
+use std::time::Duration;
+
+use gcp_bigquery_client::model::{
+    clustering::Clustering, range_partitioning::RangePartitioning, time_partitioning::TimePartitioning,
+};
+use mergeline_core::sink::{Relation, RelationKind};
+use reqwest::Method;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value as Json, json};
+
+use super::{Api, Cause, Failure, or_missing};
+use crate::bigquery::{names::TableId, schema::Schema};
+
+/// What the sink needs to know of a table or view.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::bigquery) struct TableInfo {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    schema: Option<Schema>,
+    require_partition_filter: Option<bool>,
+    pub time_partitioning: Option<TimePartitioning>,
+    pub range_partitioning: Option<RangePartitioning>,
+    pub clustering: Option<Clustering>,
+    pub streaming_buffer: Option<IgnoredAny>,
+}
+
+impl TableInfo {
+    pub(in crate::bigquery) fn relation(&self) -> Relation {
+        let schema = self.schema.clone().unwrap_or_default();
+        let is_table = self.kind.as_deref().is_none_or(|kind| kind == "TABLE");
+        let kind = if is_table { RelationKind::Table } else { RelationKind::View };
+        let mut relation = Relation::new(kind, schema.columns());
+        relation.not_null = schema.required();
+        relation
+    }
+
+    /// The column, or pseudo-column, by which it is partitioned.
+    pub(in crate::bigquery) fn partition_column(&self) -> Option<&str> {
+        let by_time =
+            self.time_partitioning.as_ref().map(|by| by.field.as_deref().unwrap_or("_PARTITIONTIME"));
+        by_time.or_else(|| self.range_partitioning.as_ref()?.field.as_deref())
+    }
+
+    /// The column on which every statement must have a filter.
+    pub(in crate::bigquery) fn required_filter(&self) -> Option<&str> {
+        let older_form = self.time_partitioning.as_ref().and_then(|by| by.require_partition_filter);
+        self.partition_column().filter(|_| [self.require_partition_filter, older_form].contains(&Some(true)))
+    }
+}
+
+impl Api {
+    pub(in crate::bigquery) async fn table(&self, id: &TableId) -> Result<Option<TableInfo>, Failure> {
+        self.stop_if_interrupted()?;
+        or_missing(self.fetch(|| self.request(Method::GET, &id.path())).await)
+    }
+
+    /// Creates a table that vanishes after `lifetime`. No other table may ever have had its name.
+    pub(in crate::bigquery) async fn create_expiring_table(
+        &self,
+        id: &TableId,
+        schema: &Schema,
+        lifetime: Duration,
+    ) -> Result<(), Failure> {
+        self.stop_if_interrupted()?;
+        let expiry = (chrono::Utc::now() + lifetime).timestamp_millis().to_string();
+        let table = json!({"tableReference": id.reference(), "schema": schema, "expirationTime": expiry});
+        let path = ["projects", &id.project, "datasets", &id.dataset, "tables"];
+        match self.fetch::<IgnoredAny>(|| self.request(Method::POST, &path).json(&table)).await {
+            Err(failure) if failure.cause != Cause::Duplicate => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    /// Drops a table or view, if it exists.
+    pub(in crate::bigquery) async fn drop_table(&self, id: &TableId) -> Result<(), Failure> {
+        or_missing(self.repeat(|| self.send(self.request(Method::DELETE, &id.path()))).await).map(|_| ())
+    }
+
+    /// The value of `column` in the table's first row. Unlike a query, this is free.
+    pub(in crate::bigquery) async fn peek(
+        &self,
+        id: &TableId,
+        column: &str,
+    ) -> Result<Option<String>, Failure> {
+        let path = [id.path(), vec!["data"]].concat();
+        let options = [("selectedFields", column), ("maxResults", "1")];
+        let page: Json = self.fetch(|| self.request(Method::GET, &path).query(&options)).await?;
+        Ok(page["rows"][0]["f"][0]["v"].as_str().map(str::to_owned))
+    }
+
+    pub(in crate::bigquery) async fn has_row_policies(&self, id: &TableId) -> Result<bool, Failure> {
+        let path = [id.path(), vec!["rowAccessPolicies"]].concat();
+        let list: Json = self.fetch(|| self.request(Method::GET, &path)).await?;
+        Ok(!list["rowAccessPolicies"][0].is_null())
+    }
+}

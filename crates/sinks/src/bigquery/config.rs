@@ -1,0 +1,173 @@
+//! The sink's options, from the project file or from a URL.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use async_trait::async_trait;
+use mergeline_core::{
+    Error, Result, quoted,
+    sink::{Sink, SinkConfig, SinkContext},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+use url::Url;
+
+use super::{names, sink::BigQuery};
+
+const URL_FORM: &str = "write it as bigquery://PROJECT/DATASET?location=asia-northeast1";
+
+/// A BigQuery dataset.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Config {
+    /// The project that holds the dataset and runs the jobs.
+    pub project: String,
+    /// The dataset for staging, and for every table whose name gives no other. It is created if missing.
+    pub dataset: String,
+    /// Where the dataset is. The default is to ask it, or `US` for a new one.
+    #[serde(default)]
+    pub location: Option<String>,
+    /// A JSON file of credentials, to use instead of Google's default ones.
+    #[serde(default)]
+    pub key_file: Option<PathBuf>,
+    /// The e-mail address of a service account to act as.
+    #[serde(default)]
+    pub impersonate: Option<String>,
+    /// The address of an emulator. No credentials are looked for, and none are sent.
+    #[serde(default)]
+    pub endpoint: Option<String>,
+    /// Makes a query fail, at no cost, if it would bill more bytes than this.
+    #[serde(default)]
+    pub maximum_bytes_billed: Option<u64>,
+    /// Labels for every job.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// How partitions are replaced.
+    #[serde(default)]
+    pub replace_with: ReplaceWith,
+    /// If false, writes with jobs alone, as the free sandbox demands. Loads can then only append.
+    #[serde(default = "yes")]
+    pub dml: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// The statements that replace partitions.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ReplaceWith {
+    /// One `MERGE … ON FALSE`, which is billed for the old partitions.
+    #[default]
+    Merge,
+    /// `DELETE`, then `INSERT`. Deleting whole partitions can be free.
+    DeleteInsert,
+}
+
+impl Config {
+    /// The emulator's address, if there is one.
+    pub(super) fn endpoint(&self) -> Result<Option<Url>> {
+        let is_plain = |url: &Url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.username().is_empty()
+                && url.password().is_none()
+                && url.query().is_none()
+        };
+        let parse = |text| {
+            Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
+                Error::usage("BigQuery's `endpoint` is not a plain http or https address")
+                    .with_hint("write it as http://127.0.0.1:9050, with no user, password or query")
+            })
+        };
+        self.endpoint.as_deref().map(parse).transpose()
+    }
+
+    fn check(&self) -> Result<()> {
+        names::check_project(&self.project)?;
+        names::check_dataset(&self.dataset)?;
+        names::check_labels(&self.labels)?;
+        if self.endpoint()?.is_some() && (self.key_file.is_some() || self.impersonate.is_some()) {
+            return Err(Error::usage("credentials are never sent to a BigQuery `endpoint`")
+                .with_hint("remove either `endpoint`, or `key_file` and `impersonate`"));
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl SinkConfig for Config {
+    fn from_url(text: &str) -> Result<Self> {
+        let mistake = |what: String| Error::usage(format!("the BigQuery URL {what}")).with_hint(URL_FORM);
+        // A project's id may hold a colon, which a URL parser would take for the start of a port.
+        let (path, query) = text.split_once('?').unwrap_or((text, ""));
+        let path = path.strip_prefix("bigquery://").filter(|path| !path.contains('@'));
+        let Some((project, dataset)) = path.and_then(|path| path.trim_end_matches('/').split_once('/'))
+        else {
+            return Err(mistake("does not name a project and a dataset, and only those".into()));
+        };
+        let mut options = json!({"project": project, "dataset": dataset});
+        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match (key.strip_prefix("labels."), &*key) {
+                (Some(label), _) => options["labels"][label] = value.into(),
+                (None, "dml" | "maximum_bytes_billed") => {
+                    let scalar = value.parse::<Json>().ok().filter(|json| json.is_boolean() || json.is_u64());
+                    options[&*key] = scalar.ok_or_else(|| mistake(format!("has a bad value for `{key}`")))?;
+                }
+                (None, "location" | "endpoint" | "key_file" | "impersonate" | "replace_with") => {
+                    options[&*key] = value.into();
+                }
+                _ => {
+                    return Err(mistake(format!("has the unknown option {}", quoted(key))).with_hint(
+                        "it takes location, endpoint, key_file, impersonate, maximum_bytes_billed, \
+                         labels.NAME, replace_with and dml",
+                    ));
+                }
+            }
+        }
+        let config =
+            Self::deserialize(options).map_err(|error| mistake(format!("has a bad option: {error}")))?;
+        config.check().map(|()| config)
+    }
+
+    async fn open(&self, context: &SinkContext) -> Result<Box<dyn Sink>> {
+        self.check()?;
+        Ok(Box::new(BigQuery::open(self.clone(), context).await?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_takes_every_option() {
+        let config = Config::from_url(
+            "bigquery://example.com:shop/sales?location=EU&dml=false&maximum_bytes_billed=1000\
+             &labels.team=data&replace_with=delete_insert&endpoint=http://127.0.0.1:9050",
+        )
+        .unwrap();
+        assert_eq!((config.project.as_str(), config.dataset.as_str()), ("example.com:shop", "sales"));
+        assert_eq!((config.location.as_deref(), config.dml), (Some("EU"), false));
+        assert_eq!((config.maximum_bytes_billed, config.labels["team"].as_str()), (Some(1000), "data"));
+        assert_eq!(config.replace_with, ReplaceWith::DeleteInsert);
+        assert_eq!(config.endpoint().unwrap().unwrap().port(), Some(9050));
+    }
+
+    #[test]
+    fn mistakes_are_named_and_secrets_are_not() {
+        for (url, wanted) in [
+            ("bigquery://shop", "project and a dataset"),
+            ("bigquery://me:hunter2@shop/sales", "project and a dataset"),
+            ("bigquery://shop/sales?password=hunter2", "unknown option `password`"),
+            ("bigquery://shop/sales?dml=hunter2", "bad value for `dml`"),
+            ("bigquery://shop/sales?endpoint=http://me:hunter2@127.0.0.1", "not a plain http"),
+            ("bigquery://shop/sales?endpoint=http://127.0.0.1&key_file=key.json", "never sent"),
+            ("bigquery://shop/sales-eu", "`sales-eu`"),
+            ("bigquery://shop/sales?labels.Team=data", "`Team`"),
+        ] {
+            let error = Config::from_url(url).unwrap_err().to_string();
+            assert!(error.contains(wanted) && !error.contains("hunter2"), "{url}: {error}");
+        }
+    }
+}

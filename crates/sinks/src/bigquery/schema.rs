@@ -1,0 +1,195 @@
+//! BigQuery's schemas as Mergeline's columns, and types as GoogleSQL spells them.
+
+use mergeline_core::data::{Bound, Column, ColumnType};
+use serde::{Deserialize, Serialize};
+
+use super::names::identifier;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Schema {
+    fields: Option<Vec<Field>>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Field {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    mode: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fields: Option<Vec<Field>>,
+    #[serde(skip_serializing)]
+    max_length: Option<String>,
+    #[serde(skip_serializing)]
+    precision: Option<String>,
+    #[serde(skip_serializing)]
+    scale: Option<String>,
+    #[serde(skip_serializing)]
+    range_element_type: Option<RangeElement>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct RangeElement {
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+impl Schema {
+    pub(super) fn new(columns: &[Column]) -> Self {
+        Self { fields: Some(columns.iter().map(|column| Field::new(&column.name, &column.ty)).collect()) }
+    }
+
+    pub(super) fn columns(&self) -> Vec<Column> {
+        self.fields.iter().flatten().map(Field::column).collect()
+    }
+
+    /// The columns that refuse NULL.
+    pub(super) fn required(&self) -> Vec<String> {
+        let fields = self.fields.iter().flatten();
+        fields.filter(|field| field.has_mode("REQUIRED")).map(|field| field.name.clone()).collect()
+    }
+}
+
+impl Field {
+    fn new(name: &str, ty: &ColumnType) -> Self {
+        let (kind, fields) = match ty {
+            ColumnType::Array(item) => {
+                return Self { mode: Some("REPEATED".into()), ..Self::new(name, item) };
+            }
+            ColumnType::Struct(fields) => ("RECORD".into(), Schema::new(fields).fields),
+            scalar => (type_name(scalar), None),
+        };
+        Self { name: name.into(), kind, fields, mode: Some("NULLABLE".into()), ..Self::default() }
+    }
+
+    fn has_mode(&self, mode: &str) -> bool {
+        self.mode.as_deref() == Some(mode)
+    }
+
+    fn column(&self) -> Column {
+        let item = self.item();
+        if !self.has_mode("REPEATED") {
+            return item;
+        }
+        let array = Column::new(&self.name, ColumnType::Array(Box::new(item.ty)));
+        match item.native {
+            Some(native) => array.with_native(format!("ARRAY<{}>", native.name), native.bounds),
+            None => array,
+        }
+    }
+
+    /// The column, as if it were not repeated.
+    fn item(&self) -> Column {
+        let of = |ty| Column::new(&self.name, ty);
+        let number = |text: &Option<String>| text.as_ref().and_then(|text| text.parse::<u32>().ok());
+        let digits = number(&self.precision).map(|precision| (precision, number(&self.scale).unwrap_or(0)));
+        match (self.kind.as_str(), number(&self.max_length), digits) {
+            ("INTEGER", ..) => of(ColumnType::Int64),
+            ("FLOAT", ..) => of(ColumnType::Float64),
+            ("BOOLEAN", ..) => of(ColumnType::Bool),
+            ("RECORD" | "STRUCT", ..) => {
+                let fields: Vec<_> = self.fields.iter().flatten().map(Self::column).collect();
+                let is_usual = fields.iter().all(|field| field.native.is_none());
+                let name = struct_name(&fields, column_type);
+                let column = of(ColumnType::Struct(fields));
+                if is_usual { column } else { column.with_native(name, Vec::new()) }
+            }
+            (kind @ ("STRING" | "BYTES"), Some(length), _) => {
+                of(if kind == "STRING" { ColumnType::String } else { ColumnType::Bytes })
+                    .with_native(format!("{kind}({length})"), vec![Bound::Length(length as usize)])
+            }
+            ("NUMERIC", _, Some((precision, scale))) => of(ColumnType::Numeric).with_native(
+                format!("NUMERIC({precision}, {scale})"),
+                vec![Bound::Decimal(precision, scale)],
+            ),
+            // What Mergeline has no type for travels as text, so that nothing of it is lost.
+            ("BIGNUMERIC", _, Some((precision, scale))) => {
+                of(ColumnType::String).with_native(format!("BIGNUMERIC({precision}, {scale})"), Vec::new())
+            }
+            ("RANGE", ..) => {
+                let element = self.range_element_type.as_ref().map_or("DATE", |element| &element.kind);
+                of(ColumnType::String).with_native(format!("RANGE<{element}>"), Vec::new())
+            }
+            (kind, ..) => {
+                kind.parse().map_or_else(|_| of(ColumnType::String).with_native(kind, Vec::new()), of)
+            }
+        }
+    }
+}
+
+fn struct_name(fields: &[Column], name_of: fn(&Column) -> String) -> String {
+    let fields = fields.iter().map(|field| format!("{} {}", identifier(&field.name), name_of(field)));
+    format!("STRUCT<{}>", fields.collect::<Vec<_>>().join(", "))
+}
+
+/// The type that the sink chooses for `ty`.
+pub(super) fn type_name(ty: &ColumnType) -> String {
+    match ty {
+        ColumnType::Array(item) => format!("ARRAY<{}>", type_name(item)),
+        ColumnType::Struct(fields) => struct_name(fields, |field| type_name(&field.ty)),
+        scalar => scalar.to_string().to_uppercase(),
+    }
+}
+
+/// The type with which `column` is declared.
+pub(super) fn column_type(column: &Column) -> String {
+    column.native.as_ref().map_or_else(|| type_name(&column.ty), |native| native.name.clone())
+}
+
+/// The type of the values of `column`. Lengths and precisions belong to columns, and no `CAST` takes them.
+pub(super) fn value_type(column: &Column) -> String {
+    match (&column.ty, &column.native) {
+        (ty, None) => type_name(ty),
+        (ColumnType::Struct(fields), _) => struct_name(fields, value_type),
+        (ColumnType::Array(item), _) => format!("ARRAY<{}>", value_type(&item_of(column, item))),
+        (_, Some(native)) => native.name.split('(').next().unwrap_or_default().into(),
+    }
+}
+
+/// The items of the column `array`, whose type is an array of `item`, as a column.
+pub(super) fn item_of(array: &Column, item: &ColumnType) -> Column {
+    let column = Column::new(&array.name, item.clone());
+    let Some(native) = &array.native else { return column };
+    let name = native.name.strip_prefix("ARRAY<").and_then(|name| name.strip_suffix('>'));
+    column.with_native(name.unwrap_or(&native.name), native.bounds.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_adopted_table_keeps_its_own_types() {
+        let schema: Schema = serde_json::from_value(json!({"fields": [
+            {"name": "id", "type": "INTEGER", "mode": "REQUIRED"},
+            {"name": "price", "type": "NUMERIC", "precision": "10", "scale": "2"},
+            {"name": "codes", "type": "STRING", "mode": "REPEATED", "maxLength": "3"},
+            {"name": "stay", "type": "RANGE", "rangeElementType": {"type": "DATETIME"}},
+            {"name": "sum", "type": "RECORD", "fields": [{"name": "n", "type": "BIGNUMERIC", "precision": "40"}]},
+        ]}))
+        .unwrap();
+        let describe =
+            |column: &Column| format!("{}; {}; {}", column.ty, column_type(column), value_type(column));
+        assert_eq!(
+            schema.columns().iter().map(describe).collect::<Vec<_>>(),
+            [
+                "int64; INT64; INT64",
+                "numeric; NUMERIC(10, 2); NUMERIC",
+                "array<string>; ARRAY<STRING(3)>; ARRAY<STRING>",
+                "string; RANGE<DATETIME>; RANGE<DATETIME>",
+                "struct<n string>; STRUCT<`n` BIGNUMERIC(40, 0)>; STRUCT<`n` BIGNUMERIC>",
+            ]
+        );
+        assert_eq!(schema.required(), ["id"]);
+    }
+
+    #[test]
+    fn a_schema_reads_back() {
+        let ty = "struct<a array<struct<b bytes, c datetime>>, d json, e float64, f bool>".parse().unwrap();
+        let columns = [Column::new("x", ty)];
+        assert_eq!(Schema::new(&columns).columns(), columns);
+    }
+}

@@ -1,0 +1,96 @@
+//! What the sink adds to a target's state table, and the shape that its tables must have for a commit.
+
+use std::collections::BTreeMap;
+
+use mergeline_core::{
+    Error, Result,
+    data::{Column, ColumnType},
+    plan::{Expr, lit},
+    quoted,
+    sink::{Commit, Ddl, Relation, RelationKind},
+};
+
+/// Of a target written by transactions: how many columns its tables had at the last commit.
+///
+/// A transaction cannot see DDL. If it finds more here than it planned for, a rival has added a column
+/// and may have filled it, and going on would lose those values.
+pub(in crate::bigquery) const KNOWN_COLUMNS: &str = "known_columns";
+/// Of a target written under `dml: false`: the part that the ids of its numbered jobs share.
+pub(in crate::bigquery) const JOB_SERIES: &str = "job_series";
+
+/// The sink's own column of the state table, with its first value. Its name marks the mode.
+pub(super) fn own_column(commit: &Commit, dml: bool) -> (Column, Expr) {
+    match dml {
+        true => (Column::new(KNOWN_COLUMNS, ColumnType::Int64), lit(0)),
+        false => (Column::new(JOB_SERIES, ColumnType::String), lit(commit.run_id.as_str())),
+    }
+}
+
+/// The two modes lock in different ways, so they would not exclude each other.
+pub(super) fn refuse_other_mode(commit: &Commit, dml: bool) -> Result<()> {
+    let (own, _) = own_column(commit, dml);
+    match commit.expected.get(&commit.lock.table.name) {
+        Some(state) if state.columns.iter().all(|column| column.name != own.name) => {
+            let target = quoted(&commit.target);
+            Err(Error::refused(format!(
+                "{target} was written with `dml: {}`, and the sink has `dml: {dml}`",
+                !dml
+            ))
+            .with_hint("set `dml` as it was, or load a new target from this one with `source.table`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The relations of a target once a commit's DDL has run.
+pub(in crate::bigquery) struct Shape<'a> {
+    tables: BTreeMap<&'a str, Vec<Column>>,
+    views: Vec<&'a str>,
+}
+
+impl<'a> Shape<'a> {
+    pub(in crate::bigquery) fn of(commit: &'a Commit, dml: bool) -> Self {
+        let mut shape = Self { tables: BTreeMap::new(), views: Vec::new() };
+        for (name, relation) in &commit.expected {
+            match relation.kind {
+                RelationKind::Table => _ = shape.tables.insert(name, relation.columns.clone()),
+                _ => shape.views.push(name),
+            }
+        }
+        let state = &commit.lock.table;
+        let new_state = || [state.columns.clone(), vec![own_column(commit, dml).0]].concat();
+        shape.tables.entry(&state.name).or_insert_with(new_state);
+        for ddl in &commit.ddl {
+            match ddl {
+                Ddl::CreateTable(table) => {
+                    _ = shape.tables.entry(&table.name).or_insert(table.columns.clone())
+                }
+                Ddl::AddColumns(table, more) => {
+                    shape.tables.entry(&table.name).or_default().extend(more.clone())
+                }
+                Ddl::CreateView(view) => shape.views.push(&view.name),
+                _ => {}
+            }
+        }
+        shape
+    }
+
+    pub(super) fn column_count(&self) -> usize {
+        self.tables.values().map(Vec::len).sum()
+    }
+
+    /// Whether the relation `name` may be as it was `found`. Views are made last, so one may be missing.
+    pub(in crate::bigquery) fn allows(&self, name: &str, found: Option<&Relation>) -> bool {
+        match (found, self.tables.get(name)) {
+            (None, wanted) => wanted.is_none(),
+            (Some(found), Some(wanted)) if found.kind == RelationKind::Table => {
+                let by_name = |columns: &[Column]| -> BTreeMap<String, String> {
+                    let fold = |text: &str| text.to_lowercase();
+                    columns.iter().map(|column| (fold(&column.name), fold(&column.ty.to_string()))).collect()
+                };
+                by_name(&found.columns) == by_name(wanted)
+            }
+            (Some(found), _) => found.kind == RelationKind::View && self.views.contains(&name),
+        }
+    }
+}
