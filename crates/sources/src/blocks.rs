@@ -12,7 +12,7 @@ use mergeline_core::{CancellationToken, Error, Result, source::Record};
 
 use crate::{
     input::Input,
-    limits::{CHUNK_BYTES, MAX_RECORD, MIB},
+    limits::{CHUNK_BYTES, MAX_RECORD, record_too_long},
     options::Options,
 };
 
@@ -169,9 +169,8 @@ impl<'a> Text<'a> {
         while block.text.len() - start > MAX_RECORD {
             let rest = &block.text[start..];
             let record = &rest[..record_end(rest.as_bytes(), 0).unwrap_or(rest.len())];
-            if record.strip_suffix('\n').unwrap_or(record).len() > MAX_RECORD {
-                let message = format!("the record is longer than the limit of {} MiB", MAX_RECORD / MIB);
-                let error = self.input.refuse_line(block.line_at(start), message);
+            if record.len() > MAX_RECORD + 2 || record.trim_end_matches(['\r', '\n']).len() > MAX_RECORD {
+                let error = self.input.refuse_line(block.line_at(start), record_too_long());
                 return Err(error.with_hint("look for a quote that never closes, or for missing line breaks"));
             }
             start += record.len();

@@ -8,7 +8,7 @@ use mergeline_core::{
     spec::{Format, SourceSpec},
 };
 
-use crate::{csv, input::Input, jsonl, locate::locate, options::Options, survey::Survey};
+use crate::{csv, input::Input, jsonl, locate::locate, options::Options, parquet, survey::Survey};
 
 /// The files of one batch.
 #[derive(Debug)]
@@ -69,6 +69,7 @@ impl Source for Files {
         self.for_each_file(request, |scan| {
             let found = match scan.format {
                 Format::Jsonl => jsonl::survey(scan)?,
+                Format::Parquet => parquet::survey(scan)?,
                 _ => csv::survey(scan)?,
             };
             survey.merge(found).map_err(|error| error.at(&scan.input.name))
@@ -79,6 +80,7 @@ impl Source for Files {
     fn read(&self, request: &ReadRequest, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
         self.for_each_file(request, |scan| match scan.format {
             Format::Jsonl => jsonl::read(scan, emit),
+            Format::Parquet => parquet::read(scan, emit),
             _ => csv::read(scan, emit),
         })
     }

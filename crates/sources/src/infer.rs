@@ -15,6 +15,7 @@ pub(crate) const NUMERIC: Types = 1 << 3;
 pub(crate) const FLOAT: Types = 1 << 4;
 pub(crate) const TIME: Types = 1 << 5;
 pub(crate) const TIMESTAMP: Types = 1 << 6;
+pub(crate) const BYTES: Types = 1 << 7;
 
 /// One for each bit of [`Types`], the most preferred first.
 const CANDIDATES: [ColumnType; 8] = [

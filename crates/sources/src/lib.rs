@@ -18,6 +18,7 @@ mod names;
 mod notation;
 mod options;
 mod parallel;
+mod parquet;
 mod rows;
 mod survey;
 

@@ -10,12 +10,18 @@ pub(crate) const MAX_RECORD: usize = 32 * MIB;
 pub(crate) const MAX_COLUMNS: usize = 10_000;
 /// How deep a JSON document may nest, which is also what BigQuery allows.
 pub(crate) const MAX_JSON_DEPTH: usize = 500;
+/// How many levels a Parquet schema may have. A list takes two.
+pub(crate) const MAX_PARQUET_DEPTH: usize = 100;
 /// About how many bytes of input make one chunk.
 pub(crate) const CHUNK_BYTES: usize = MIB;
 
 /// The most rows in a chunk of `columns`. A NULL takes room too, so input bytes alone bound nothing.
 pub(crate) fn chunk_rows(columns: usize) -> usize {
     ((1 << 19) / columns.max(1)).clamp(1, 1 << 15)
+}
+
+pub(crate) fn record_too_long() -> String {
+    format!("a record is longer than the limit of {} MiB", MAX_RECORD / MIB)
 }
 
 pub(crate) fn check_columns(count: usize) -> Result<()> {

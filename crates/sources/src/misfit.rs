@@ -1,5 +1,7 @@
 //! Why a value does not fit its column, and what would mend it.
 
+use std::ops::Range;
+
 use mergeline_core::{
     data::{Column, ColumnType, same_name, text},
     quoted,
@@ -41,6 +43,10 @@ impl Fault {
 }
 
 const OR_TEXT: &str = "if the column is text, declare it as `string` under `target.columns`";
+
+const FAR: &str = "is outside the years 1 to 9999";
+/// The wall times that are within those years in any zone.
+const INNER_DAYS: Range<i64> = *text::INSTANTS.start() + text::DAY..*text::INSTANTS.end() - text::DAY;
 
 fn cause(ty: &ColumnType, value: &str, notation: &Notation) -> Fault {
     let particular = match ty {
@@ -97,15 +103,13 @@ fn temporal_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<F
         return Some(Fault::new("is not a whole number of microseconds"));
     }
     match (ty, text::parse_moment(value)) {
-        (ColumnType::Timestamp, Some((wall, None)))
-            if text::DATES.contains(&((wall / text::DAY) as i32 - 1)) =>
-        {
-            Some(
-                Fault::new(format!("is a time that clocks in {} skip or show twice", notation.zone))
-                    .with_hint("write it with its offset, or check `source.timezone`"),
-            )
-        }
+        (ColumnType::Timestamp, Some((wall, _))) if !INNER_DAYS.contains(&wall) => Some(Fault::new(FAR)),
+        (ColumnType::Timestamp, Some(_)) => Some(
+            Fault::new(format!("is a time that clocks in {} skip or show twice", notation.zone))
+                .with_hint("write it with its offset, or check `source.timezone`"),
+        ),
         (ColumnType::Time, _) | (_, Some(_)) => None,
+        _ if is_far(value) => Some(Fault::new(FAR)),
         _ if !value.contains(|c: char| c.is_ascii_digit()) => None,
         _ if value.get(..10).is_some_and(is_iso_shaped) => Some(Fault::new("is not a valid date or time")),
         _ if notation.date_format.is_some() => Some(Fault::new("does not match `source.date_format`")),
@@ -118,6 +122,13 @@ fn temporal_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<F
             Some(Fault::new(format!("looks like {other}")).with_hint(hint))
         }
     }
+}
+
+/// Whether `date` is as a year before 1 or after 9999 is written.
+fn is_far(date: &str) -> bool {
+    date.contains("infinity")
+        || date.starts_with("0000-")
+        || date.starts_with(['+', '-']) && date[1..].contains('-')
 }
 
 fn is_iso_shaped(date: &str) -> bool {

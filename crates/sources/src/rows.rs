@@ -17,13 +17,12 @@ use crate::{convert::convert, misfit::Fault, notation::Notation};
 pub(crate) struct Wanted<'a> {
     pub(crate) file: usize,
     pub(crate) columns: &'a [Column],
-    pub(crate) notation: &'a Notation,
     schema: SchemaRef,
 }
 
 impl<'a> Wanted<'a> {
-    pub(crate) fn new(file: usize, columns: &'a [Column], notation: &'a Notation) -> Self {
-        Self { file, columns, notation, schema: arrow_schema(columns) }
+    pub(crate) fn new(file: usize, columns: &'a [Column]) -> Self {
+        Self { file, columns, schema: arrow_schema(columns) }
     }
 }
 
@@ -49,11 +48,19 @@ impl<'a> Rows<'a> {
         &mut self,
         column: &Column,
         texts: impl ExactSizeIterator<Item = Option<&'t str>>,
+        notation: &Notation,
     ) {
-        let notation = self.wanted.notation;
         self.arrays.push(convert(texts, &column.ty, notation, &mut |row, text| {
             self.faults.entry(row).or_insert_with(|| Fault::misfit(column, text, notation));
         }));
+    }
+
+    pub(crate) fn add_array(&mut self, array: ArrayRef) {
+        self.arrays.push(array);
+    }
+
+    pub(crate) fn add_fault(&mut self, row: usize, fault: Fault) {
+        self.faults.entry(row).or_insert(fault);
     }
 
     pub(crate) fn add_absent(&mut self, column: &Column) {

@@ -133,7 +133,9 @@ impl Candidate {
         }
         let mut names: Vec<String> =
             cells.column(0, 1).flatten().map(|name| name.trim().to_owned()).collect();
-        while names.pop_if(|name| name.is_empty()).is_some() {}
+        if record.fields == names.len() {
+            while names.pop_if(|name| name.is_empty()).is_some() {}
+        }
         let matches = wanted.iter().filter(|wanted| names.iter().any(|name| same_name(name, wanted))).count();
         Some(Self { start, end: record.end, delimiter, names, fields: record.fields, matches })
     }

@@ -54,7 +54,7 @@ pub(crate) fn survey(scan: &Scan) -> Result<Survey> {
 
 pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
     let (header, blocks) = open(scan)?;
-    let wanted = Wanted::new(scan.file, &scan.request.columns, &scan.options.notation);
+    let wanted = Wanted::new(scan.file, &scan.request.columns);
     let places: Vec<_> = wanted.columns.iter().map(|column| header.index.find(&column.name)).collect();
     let convert_block = |block: Block| {
         let mut table = Table::new(&block, &header, scan)?;
@@ -64,7 +64,10 @@ pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Re
         let mut rows = Rows::new(&wanted, table.records.len(), std::mem::take(&mut table.faults));
         for (column, place) in wanted.columns.iter().zip(&places) {
             match place {
-                Some(at) => rows.add_texts(column, table.column(*at, column.ty == ColumnType::String)),
+                Some(at) => {
+                    let fields = table.column(*at, column.ty == ColumnType::String);
+                    rows.add_texts(column, fields, &scan.options.notation);
+                }
                 None => rows.add_absent(column),
             }
         }

@@ -12,7 +12,6 @@ use crate::{
     blocks::Block,
     cells::{Cell, Cells},
     files::Scan,
-    limits::MAX_COLUMNS,
     misfit::Fault,
     notation::trim,
     rows::Faults,
@@ -31,7 +30,7 @@ impl<'a> Table<'a> {
     pub(super) fn new(block: &'a Block, header: &Header, scan: &Scan<'a>) -> Result<Self> {
         let (text, width) = (block.text.as_str(), header.names.len());
         let unnamed: Vec<usize> = (0..width).filter(|&at| header.names[at].is_empty()).collect();
-        let keep = header.fields.min(2 * MAX_COLUMNS);
+
         let mut table = Self {
             cells: Cells::new(text, (block.lines + 1) * width),
             width,
@@ -46,13 +45,14 @@ impl<'a> Table<'a> {
                 continue;
             }
             let row = table.cells.all.len();
-            let record =
-                split(text, start, header.delimiter, keep, &mut table.cells).map_err(|Unclosed(at)| {
+            let record = split(text, start, header.delimiter, header.fields, &mut table.cells).map_err(
+                |Unclosed(at)| {
                     let error =
                         scan.input.refuse_line(block.line_at(at), "a quote opens here and never closes");
                     error
                         .with_hint("the file may be cut short; a quote inside a quoted field must be doubled")
-                })?;
+                },
+            )?;
             if record.is_blank {
                 table.cells.all.truncate(row);
             } else {

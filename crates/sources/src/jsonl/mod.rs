@@ -61,7 +61,7 @@ pub(crate) fn survey(scan: &Scan) -> Result<Survey> {
 
 pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
     let notation = Notation { decimal_comma: false, ..scan.options.notation.clone() };
-    let wanted = Wanted::new(scan.file, &scan.request.columns, &notation);
+    let wanted = Wanted::new(scan.file, &scan.request.columns);
     let (names, width) = (Names::of(wanted.columns), wanted.columns.len());
     let convert_block = |block: Block| {
         let records: Vec<_> = lines(&block.text).collect();
@@ -90,7 +90,7 @@ pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Re
         }
         let mut rows = Rows::new(&wanted, records.len(), faults);
         for (at, column) in wanted.columns.iter().enumerate() {
-            rows.add_texts(column, cells.column(at, width));
+            rows.add_texts(column, cells.column(at, width), &notation);
         }
         rows.finish(block.into_origin(records)).map(Some)
     };

@@ -3,4 +3,12 @@
 #![expect(clippy::unwrap_used, reason = "the helpers of tests may panic as tests do")]
 
 mod csv;
+mod encodings;
+mod finding;
+mod inference;
+mod jsonl;
+mod limits;
+mod misfits;
+mod parquet;
+mod properties;
 mod support;

@@ -1,7 +1,9 @@
 //! Reads a file as the runner does, and gives the result as text.
 
-use std::fs;
+use std::{fs, io::Write, sync::Arc};
 
+use arrow_array::{Array, RecordBatch};
+use flate2::{Compression, write::GzEncoder};
 use mergeline_core::{
     Result,
     data::{Column, ColumnType, Row},
@@ -9,6 +11,7 @@ use mergeline_core::{
     spec::SourceSpec,
 };
 use mergeline_sources::Files;
+use parquet::arrow::ArrowWriter;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -23,6 +26,10 @@ pub(crate) fn file(name: &str, content: impl AsRef<[u8]>) -> Sample {
     let mut spec = SourceSpec::default();
     spec.path = Some("*".into());
     Sample { folder: TempDir::new().unwrap(), spec, request: ReadRequest::default() }.and(name, content)
+}
+
+pub(crate) fn jsonl(content: impl AsRef<[u8]>) -> Sample {
+    file("in.jsonl", content)
 }
 
 pub(crate) fn csv(content: impl AsRef<[u8]>) -> Sample {
@@ -144,4 +151,26 @@ impl Loaded {
             .collect::<Vec<_>>()
             .join(", ")
     }
+}
+
+pub(crate) fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(content.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub(crate) fn zstd(content: impl AsRef<[u8]>) -> Vec<u8> {
+    zstd::encode_all(content.as_ref(), 1).unwrap()
+}
+
+pub(crate) fn parquet_bytes(batch: &RecordBatch) -> Vec<u8> {
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+/// A Parquet file whose one column, `v`, is `array`.
+pub(crate) fn parquet(array: impl Array + 'static) -> Sample {
+    let batch = RecordBatch::try_from_iter_with_nullable([("v", Arc::new(array) as _, true)]);
+    file("in.parquet", parquet_bytes(&batch.unwrap()))
 }

@@ -1,0 +1,150 @@
+//! Parquet files.
+//!
+//! A column that is not plainly of its type is written out as text and read as a CSV field would be, so
+//! every format has the same rules and the same messages.
+
+mod cast;
+mod file;
+mod node;
+mod render;
+
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use mergeline_core::{
+    Error, Result,
+    data::{Column, ColumnType},
+    quoted,
+    source::{Chunk, Record},
+};
+
+use self::{cast::cast, file::ParquetFile, node::Node};
+use crate::{
+    cells::{Cell, Cells},
+    files::Scan,
+    limits::{CHUNK_BYTES, MAX_RECORD, record_too_long},
+    misfit::Fault,
+    names::Names,
+    notation::Notation,
+    parallel::for_each_in_order,
+    rows::{Faults, Rows, Wanted},
+    survey::Survey,
+};
+
+pub(crate) fn survey(scan: &Scan) -> Result<Survey> {
+    let known = Names::of(&scan.request.columns);
+    let mut survey = Survey::default();
+    for (name, node) in ParquetFile::open(scan.input)?.columns.iter() {
+        let shape = survey.column(name)?;
+        if known.find(name).is_none() {
+            *shape = node.shape(0);
+        }
+    }
+    Ok(survey)
+}
+
+pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
+    let file = ParquetFile::open(scan.input)?;
+    let wanted = Wanted::new(scan.file, &scan.request.columns);
+    let places: Vec<_> = wanted.columns.iter().map(|column| file.index.find(&column.name)).collect();
+    let mut columns = places.iter().flatten().map(|&at| &file.columns[at]);
+    if let Some((name, _)) = columns.find(|(_, node)| !node.is_supported()) {
+        let error =
+            scan.input.refuse(format!("column {} holds intervals, which have no column type", quoted(name)));
+        return Err(error.with_hint("export it as text or as a number"));
+    }
+    let convert_batch = |(first_row, batch): (u64, RecordBatch)| {
+        if batch.num_rows() == 1 && weight(&batch) > MAX_RECORD {
+            return Err(scan.input.refuse_line(first_row, record_too_long()));
+        }
+        let mut rows = Rows::new(&wanted, batch.num_rows(), Faults::new());
+        for (column, place) in wanted.columns.iter().zip(&places) {
+            match *place {
+                Some(at) => {
+                    add(&mut rows, column, &file.columns[at].1, batch.column(at), &scan.options.notation)
+                }
+                None => rows.add_absent(column),
+            }
+        }
+        let columns = file.columns.clone();
+        rows.finish(move |row| {
+            let mut json = String::new();
+            render::write_object(&columns, batch.columns(), row, &mut json);
+            Record::new(first_row + row as u64, json)
+        })
+    };
+    let mut next_row = 1;
+    let batches = file.batches(wanted.columns.len()).flat_map(|batch| match batch {
+        Ok(batch) => light_slices(batch).into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    });
+    let numbered = batches.map(|batch| {
+        let (first_row, batch) = (next_row, batch?);
+        next_row += batch.num_rows() as u64;
+        if scan.request.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok((first_row, batch)) }
+    });
+    for_each_in_order(numbered, convert_batch, emit)
+}
+
+fn weight(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|array| node::weight(array)).sum()
+}
+
+/// Halves `batch` until each part is light enough for a chunk, or is one row.
+fn light_slices(batch: RecordBatch) -> Vec<RecordBatch> {
+    let half = batch.num_rows() / 2;
+    if half == 0 || weight(&batch) <= 4 * CHUNK_BYTES {
+        return vec![batch];
+    }
+    [batch.slice(0, half), batch.slice(half, batch.num_rows() - half)]
+        .into_iter()
+        .flat_map(light_slices)
+        .collect()
+}
+
+fn add(rows: &mut Rows, column: &Column, node: &Node, array: &ArrayRef, notation: &Notation) {
+    if let Some(array) = cast(node, array, &column.ty, notation.zone) {
+        return rows.add_array(array);
+    }
+    let mut cells = Cells::new("", array.len());
+    for row in 0..array.len() {
+        let cell = cell(column, node, array, row, &mut cells).unwrap_or_else(|cause| {
+            let mut value = String::new();
+            render::write_text(node, array, row, &mut value);
+            rows.add_fault(row, Fault::because(column, &value, Fault::new(cause)));
+            Cell::NULL
+        });
+        cells.all.push(cell);
+    }
+    let date_format = notation.date_format.clone().filter(|_| matches!(node, Node::Text));
+    rows.add_texts(
+        column,
+        cells.column(0, 1),
+        &Notation { zone: notation.zone, date_format, decimal_comma: false },
+    );
+}
+
+/// The text from which `column` reads the value at `row`, unless that text would mislead it.
+fn cell(
+    column: &Column,
+    node: &Node,
+    array: &ArrayRef,
+    row: usize,
+    cells: &mut Cells,
+) -> Result<Cell, &'static str> {
+    match (node, &column.ty) {
+        _ if array.is_null(row) || matches!(node, Node::Null) => Ok(Cell::NULL),
+        // Older writers do not mark their strings as text.
+        (Node::Bytes, ColumnType::String) => {
+            let text =
+                str::from_utf8(render::bytes_at(array, row)).map_err(|_| "is bytes that are not UTF-8")?;
+            Ok(cells.rewrite(|out| out.push_str(text)))
+        }
+        (Node::Text | Node::Json, _) | (Node::Bytes, ColumnType::Bytes) => {
+            Ok(cells.rewrite(|out| render::write_text(node, array, row, out)))
+        }
+        (_, ty) if !ty.is_comparable() => Ok(cells.rewrite(|out| render::write_json(node, array, row, out))),
+        (Node::List(_) | Node::Struct(_) | Node::Map(..), _) => Err("looks like json"),
+        (Node::Bytes, _) => Err("is bytes"),
+        (_, ColumnType::Bytes) => Err("is not bytes"),
+        _ => Ok(cells.rewrite(|out| render::write_text(node, array, row, out))),
+    }
+}
