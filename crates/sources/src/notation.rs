@@ -38,6 +38,24 @@ impl Notation {
     }
 }
 
+/// The CSV fields that mean NULL.
+#[derive(Debug)]
+pub(crate) struct NullWords {
+    words: Vec<String>,
+    longest: usize,
+}
+
+impl NullWords {
+    pub(crate) fn new(words: &[String]) -> Self {
+        Self { words: words.to_vec(), longest: words.iter().map(String::len).max().unwrap_or(0) }
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, field: &str) -> bool {
+        field.len() <= self.longest && self.words.iter().any(|word| word.bytes().eq(field.bytes()))
+    }
+}
+
 /// A strftime pattern for a date, with or without a time.
 #[derive(Debug, Clone)]
 pub(crate) struct DateFormat(Vec<Item<'static>>);

@@ -7,7 +7,7 @@ use mergeline_core::{
     spec::{Format, SourceSpec},
 };
 
-use crate::notation::{DateFormat, Notation};
+use crate::notation::{DateFormat, Notation, NullWords};
 
 #[derive(Debug)]
 pub(crate) struct Options {
@@ -15,7 +15,7 @@ pub(crate) struct Options {
     pub(crate) delimiter: Option<u8>,
     pub(crate) encoding: &'static Encoding,
     pub(crate) skip_lines: u64,
-    pub(crate) null_if: Vec<String>,
+    pub(crate) null_if: NullWords,
     pub(crate) notation: Notation,
 }
 
@@ -60,7 +60,7 @@ impl Options {
             delimiter,
             encoding: encoding.unwrap_or(UTF_8),
             skip_lines: spec.skip_lines,
-            null_if: spec.null_if.clone(),
+            null_if: NullWords::new(&spec.null_if),
             notation: Notation {
                 zone: spec.timezone.unwrap_or(Tz::UTC),
                 date_format,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use mergeline_core::{Result, data::same_name, quoted, spec::Format};
 
-use super::syntax::split;
+use super::syntax::Splitter;
 use crate::{
     blocks::{Text, line_ends_of},
     cells::Cells,
@@ -127,7 +127,7 @@ impl Candidate {
     fn new(head: &str, start: usize, delimiter: u8, wanted: &[String]) -> Option<Self> {
         let mut cells = Cells::new(head, 0);
         // A spreadsheet may pad the header to its full width, which is above the limit on columns.
-        let record = split(head, start, delimiter, 2 * MAX_COLUMNS, &mut cells).ok()?;
+        let record = Splitter::new(head, delimiter, start).split(start, 2 * MAX_COLUMNS, &mut cells).ok()?;
         if record.end == head.len() && head.len() >= SEARCHED_BYTES {
             return None;
         }

@@ -2,7 +2,9 @@
 //!
 //! CSV libraries copy every field and forgive broken quotes. This borrows fields, and reports such quotes.
 
-use memchr::{memchr, memchr3};
+use std::array;
+
+use memchr::memchr;
 
 use crate::{
     blocks::line_end,
@@ -42,8 +44,7 @@ pub(super) struct Split {
     /// Where its line break starts.
     pub(super) end: usize,
     pub(super) fields: usize,
-    /// Whether it has only separators and spaces.
-    pub(super) is_blank: bool,
+
     /// Whether text follows the closing quote of a field.
     pub(super) has_stray_quote: bool,
 }
@@ -51,54 +52,97 @@ pub(super) struct Split {
 /// The offset of a quote that opens a field and never closes it.
 pub(super) struct Unclosed(pub(super) usize);
 
-/// Splits the record at `start`, and adds up to `keep` of its fields to `cells`.
-#[inline]
-pub(super) fn split(
-    text: &str,
-    start: usize,
+/// Splits the records of one text.
+pub(super) struct Splitter<'a> {
+    text: &'a str,
     delimiter: u8,
-    keep: usize,
-    cells: &mut Cells,
-) -> Result<Split, Unclosed> {
-    let bytes = text.as_bytes();
-    let mut record = Split { end: start, fields: 0, is_blank: true, has_stray_quote: false };
-    let mut at = start;
-    loop {
-        let cell = if bytes.get(at) == Some(&b'"') {
-            let (closing, has_doubled) = closing_quote(bytes, at).ok_or(Unclosed(at))?;
-            let inner = at + 1..closing;
-            record.end = field_end(bytes, closing + 1, delimiter);
-            if !bytes[closing + 1..record.end].trim_ascii().is_empty() {
-                // What seems to close it opens a field of a later record, and all between would be swallowed.
-                if line_end(&bytes[..=closing], at).is_some() {
-                    return Err(Unclosed(at));
-                }
-                record.has_stray_quote = true;
+    /// A bit for each of the 64 bytes from `window` on that may end a field. Most fields are so short
+    /// that a search for each would cost more to start than to run.
+    stops: u64,
+    window: usize,
+}
+
+impl<'a> Splitter<'a> {
+    pub(super) fn new(text: &'a str, delimiter: u8, start: usize) -> Self {
+        Self { text, delimiter, stops: stops(&text.as_bytes()[start..], delimiter), window: start }
+    }
+
+    /// Splits the record at `start`, which is past the last one, and adds up to `keep` fields to `cells`.
+    #[inline(always)]
+    pub(super) fn split(&mut self, start: usize, keep: usize, cells: &mut Cells) -> Result<Split, Unclosed> {
+        let bytes = self.text.as_bytes();
+        let mut record = Split { end: start, fields: 0, has_stray_quote: false };
+        let mut at = start;
+        loop {
+            let cell = if bytes.get(at) == Some(&b'"') {
+                self.quoted(at, &mut record, cells)?
+            } else {
+                record.end = self.field_end(at);
+                Cell::new(at..record.end)
+            };
+            if record.fields < keep {
+                cells.all.push(cell);
             }
-            if has_doubled { cells.rewrite(|out| undouble(&text[inner], out)) } else { Cell::new(inner) }
-        } else {
-            record.end = field_end(bytes, at, delimiter);
-            Cell::new(at..record.end)
-        };
-        if record.is_blank && !cell.is_empty() {
-            record.is_blank =
-                cells.get(cell).is_none_or(|field| field.bytes().all(|byte| byte.is_ascii_whitespace()));
+            record.fields += 1;
+            if bytes.get(record.end) != Some(&self.delimiter) {
+                return Ok(record);
+            }
+            at = record.end + 1;
         }
-        if record.fields < keep {
-            cells.all.push(cell);
+    }
+
+    #[inline(always)]
+    fn quoted(&mut self, opening: usize, record: &mut Split, cells: &mut Cells) -> Result<Cell, Unclosed> {
+        let bytes = self.text.as_bytes();
+        let (closing, has_doubled) = closing_quote(bytes, opening).ok_or(Unclosed(opening))?;
+        record.end = self.field_end(closing + 1);
+        if !bytes[closing + 1..record.end].trim_ascii().is_empty() {
+            // What seems to close it opens a field of a later record, and all between would be swallowed.
+            if line_end(&bytes[..=closing], opening).is_some() {
+                return Err(Unclosed(opening));
+            }
+            record.has_stray_quote = true;
         }
-        record.fields += 1;
-        if bytes.get(record.end) != Some(&delimiter) {
-            record.is_blank &= !record.has_stray_quote;
-            return Ok(record);
+        let inner = opening + 1..closing;
+        Ok(if has_doubled { cells.rewrite(|out| undouble(&self.text[inner], out)) } else { Cell::new(inner) })
+    }
+
+    #[inline(always)]
+    fn field_end(&mut self, mut from: usize) -> usize {
+        loop {
+            if from - self.window >= 64 {
+                (self.window, self.stops) = (from, stops(&self.text.as_bytes()[from..], self.delimiter));
+            }
+            match self.stops >> (from - self.window) {
+                0 => from = self.window + 64,
+                ahead => return from + ahead.trailing_zeros() as usize,
+            }
         }
-        at = record.end + 1;
     }
 }
 
+/// Marks the delimiters and line breaks among the first 64 bytes of `text`, and its end. The compiler
+/// turns the comparisons into vector instructions.
 #[inline]
-fn field_end(text: &[u8], from: usize, delimiter: u8) -> usize {
-    memchr3(delimiter, b'\n', b'\r', &text[from..]).map_or(text.len(), |length| from + length)
+fn stops(text: &[u8], delimiter: u8) -> u64 {
+    let window: [u8; 64] = match text.first_chunk() {
+        Some(window) => *window,
+        None => array::from_fn(|at| text.get(at).copied().unwrap_or(b'\n')),
+    };
+    let mut flags = [0; 64];
+    for (flag, byte) in flags.iter_mut().zip(window) {
+        *flag = u8::from((byte == delimiter) | (byte == b'\n') | (byte == b'\r'));
+    }
+    // The product gathers the lowest bit of each of eight bytes in its highest byte.
+    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |stops, eight| stops << 8 | gather(eight))
+}
+
+/// Whether `record` has only separators, spaces and empty quotes.
+pub(super) fn is_blank(record: &str, delimiter: u8) -> bool {
+    let is_filler = |byte: u8| byte == delimiter || byte == b'"' || byte.is_ascii_whitespace();
+    let is_empty = |field: &str| matches!(field.trim_ascii(), "" | "\"\"");
+    record.bytes().all(is_filler) && record.split(char::from(delimiter)).all(is_empty)
 }
 
 fn undouble(quoted: &str, out: &mut String) {

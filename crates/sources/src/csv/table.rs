@@ -6,14 +6,14 @@ use mergeline_core::{Result, quoted};
 
 use super::{
     header::Header,
-    syntax::{Split, Unclosed, split},
+    syntax::{Split, Splitter, Unclosed, is_blank},
 };
 use crate::{
     blocks::Block,
     cells::{Cell, Cells},
     files::Scan,
     misfit::Fault,
-    notation::trim,
+    notation::{NullWords, trim},
     rows::Faults,
 };
 
@@ -21,7 +21,7 @@ use crate::{
 pub(super) struct Table<'a> {
     cells: Cells<'a>,
     width: usize,
-    null_if: &'a [String],
+    null_if: &'a NullWords,
     pub(super) records: Vec<Range<usize>>,
     pub(super) faults: Faults,
 }
@@ -38,25 +38,22 @@ impl<'a> Table<'a> {
             records: Vec::with_capacity(block.lines + 1),
             faults: Faults::new(),
         };
-        let mut start = 0;
+        let (mut splitter, mut start) = (Splitter::new(text, header.delimiter, 0), 0);
         while let Some(first) = text.as_bytes().get(start) {
             if matches!(first, b'\n' | b'\r') {
                 start += 1;
                 continue;
             }
             let row = table.cells.all.len();
-            let record = split(text, start, header.delimiter, header.fields, &mut table.cells).map_err(
-                |Unclosed(at)| {
-                    let error =
-                        scan.input.refuse_line(block.line_at(at), "a quote opens here and never closes");
-                    error
-                        .with_hint("the file may be cut short; a quote inside a quoted field must be doubled")
-                },
-            )?;
-            if record.is_blank {
+            let record = splitter.split(start, header.fields, &mut table.cells).map_err(|Unclosed(at)| {
+                let error = scan.input.refuse_line(block.line_at(at), "a quote opens here and never closes");
+                error.with_hint("the file may be cut short; a quote inside a quoted field must be doubled")
+            })?;
+            let raw = &text[start..record.end];
+            if is_blank(raw, header.delimiter) {
                 table.cells.all.truncate(row);
             } else {
-                if let Some(fault) = table.fault(&record, &text[start..record.end], header, &unnamed) {
+                if let Some(fault) = table.fault(&record, raw, header, &unnamed) {
                     table.faults.insert(table.records.len(), fault);
                     table.cells.all.truncate(row);
                 }
@@ -98,11 +95,9 @@ impl<'a> Table<'a> {
 
     /// The fields at place `at`, but for those that mean NULL. Only in text do spaces around them count.
     pub(super) fn column(&self, at: usize, is_text: bool) -> impl ExactSizeIterator<Item = Option<&str>> {
-        let is_null = |field: &str| self.null_if.iter().any(|null| null == field);
         self.cells.column(at, self.width).map(move |field| {
             field.filter(|field| {
-                let trimmed = if is_text { field } else { trim(field) };
-                !(is_null(trimmed) || trimmed.len() < field.len() && is_null(field))
+                !self.null_if.contains(field) && (is_text || !self.null_if.contains(trim(field)))
             })
         })
     }

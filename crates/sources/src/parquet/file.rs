@@ -16,7 +16,7 @@ use parquet::{
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
         parquet_to_arrow_schema,
     },
-    basic::Type as Physical,
+    basic::{Compression, Type as Physical},
     errors::ParquetError,
     file::metadata::{
         ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
@@ -89,6 +89,14 @@ impl<'a> ParquetFile<'a> {
             let row_bytes = mean_row_bytes(group);
             if row_bytes > MAX_RECORD {
                 return Err(self.input.refuse(record_too_long()));
+            }
+            if group
+                .columns()
+                .iter()
+                .any(|leaf| matches!(leaf.compression(), Compression::BROTLI(_) | Compression::LZO))
+            {
+                let error = self.input.refuse("Brotli and LZO pages cannot be read");
+                return Err(error.with_hint("write the file with Snappy, zstd, gzip or LZ4"));
             }
             let rows = (4 * CHUNK_BYTES / row_bytes).clamp(1, chunk_rows(width.max(group.num_columns())));
             reader = Some(guarded(self.input, || {
