@@ -12,7 +12,7 @@ use mergeline_core::{CancellationToken, Error, Result, source::Record};
 
 use crate::{
     input::Input,
-    limits::{CHUNK_BYTES, MAX_RECORD, record_too_long},
+    limits::{ChunkSize, MAX_RECORD, record_too_long},
     options::Options,
 };
 
@@ -109,16 +109,16 @@ impl<'a> Text<'a> {
         block
     }
 
-    /// The rest of the file, in blocks of at most `rows` records. `record_end` is as [`line_end`], for the
+    /// The rest of the file, in blocks of that size. `record_end` is as [`line_end`], for the
     /// line breaks that end a record, in a text that starts with one.
     pub(crate) fn blocks(
         mut self,
-        rows: usize,
+        ChunkSize { rows, bytes }: ChunkSize,
         record_end: impl Fn(&[u8], usize) -> Option<usize>,
     ) -> impl Iterator<Item = Result<Block>> {
         let mut next = move || {
-            let ahead = self.peek(CHUNK_BYTES)?.as_bytes();
-            let ahead = &ahead[..ahead.len().min(CHUNK_BYTES)];
+            let ahead = self.peek(bytes)?.as_bytes();
+            let ahead = &ahead[..ahead.len().min(bytes)];
             // Counting a page at a time is much quicker than visiting every line.
             let (mut length, mut lines) = (0, 0);
             for page in ahead.chunks(4096) {

@@ -14,7 +14,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder};
 use mergeline_core::data::{ColumnType, Value, text};
 
 use crate::{
-    limits::nests_too_deep,
+    limits::passed_by_document,
     notation::{Notation, trim},
 };
 
@@ -50,8 +50,10 @@ pub(crate) fn convert<'a>(
             text::parse_timestamp(notation.moment(t, scratch), notation.zone)
         }),
         _ => {
-            let parse = |t: &str| Value::parse_in(t, ty, notation.zone).filter(|_| !nests_too_deep(t));
-            let (values, _) = column.parse(|t| parse(t).map(Some));
+            let (values, _) = column.parse(|t| match passed_by_document(t, ty) {
+                Some(_) => None,
+                None => Value::parse_in(t, ty, notation.zone).map(Some),
+            });
             ty.array(&values.iter().map(|value| value.as_ref().unwrap_or(&Value::Null)).collect::<Vec<_>>())
         }
     }

@@ -77,9 +77,7 @@ pub(crate) fn classify(field: &str, notation: &Notation, scratch: &mut String) -
     }
     match number | classify_temporal(field, notation, scratch) {
         TEXT if field.eq_ignore_ascii_case("true") || field.eq_ignore_ascii_case("false") => BOOL,
-        TEXT if (notation.decimal_comma || field.contains(',')) && is_local_number(field) => {
-            if field.contains([',', '.']) { NUMERIC | FLOAT } else { TEXT }
-        }
+        TEXT if is_local_number(field) && (notation.decimal_comma || field.contains(',')) => NUMERIC | FLOAT,
         types => types,
     }
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf, absolute},
 };
 
-use glob::{MatchOptions, Pattern, glob_with};
+use glob::{MatchOptions, Pattern};
 use mergeline_core::{Error, Result, quoted, spec::SourceSpec};
 
 use crate::input::Input;
@@ -52,16 +52,46 @@ fn matches(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     if literal.exists() && !literal.is_dir() {
         return Ok(vec![literal]);
     }
-    let escaped = Path::new(&Pattern::escape(&base.to_string_lossy())).join(pattern);
-    // As in a shell, `*` skips hidden files, which is what uploads in progress and editors leave around.
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let found = glob_with(&escaped.to_string_lossy(), options)
-        .map_err(|error| Error::usage(format!("{} is not a valid glob: {}", quoted(pattern), error.msg)))?;
-    let mut paths = found.collect::<Result<Vec<_>, _>>().map_err(Error::refused)?;
-    paths.retain(|path| !path.is_dir());
+    let mut paths = Vec::new();
+    expand(base.to_owned(), Path::new(pattern), &mut paths)?;
     paths.sort();
     paths.dedup();
     Ok(paths)
+}
+
+/// Adds the files that `pattern` matches from `path`.
+///
+/// The library's own walk passes over names that are not UTF-8, which would lose their rows in silence.
+fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
+    let mut parts = pattern.components();
+    let Some(part) = parts.next() else {
+        found.extend((path.exists() && !path.is_dir()).then_some(path));
+        return Ok(());
+    };
+    let (text, rest) = (part.as_os_str().to_string_lossy(), parts.as_path());
+    if !matches!(part, Component::Normal(_)) || !text.contains(['*', '?', '[']) {
+        return expand(path.join(part), rest, found);
+    }
+    let glob = Pattern::new(&text)
+        .map_err(|error| Error::usage(format!("{} is not a valid glob: {}", quoted(&text), error.msg)))?;
+    let folder = Path::new(".").join(&path);
+    if !folder.is_dir() {
+        return Ok(());
+    }
+    // As in a shell, `*` skips hidden files, which is what uploads in progress and editors leave around.
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let unlisted = |error| Error::refused(format!("cannot list {}: {error}", folder.display()));
+    for entry in folder.read_dir().map_err(unlisted)? {
+        let entry = entry.map_err(unlisted)?;
+        if glob.matches_with(&entry.file_name().to_string_lossy(), options) {
+            // `**` does not follow links, which may form a loop.
+            let goes_deeper = text == "**" && entry.file_type().map_err(unlisted)?.is_dir();
+            if goes_deeper || text != "**" || rest.as_os_str().is_empty() {
+                expand(path.join(entry.file_name()), if goes_deeper { pattern } else { rest }, found)?;
+            }
+        }
+    }
+    if text == "**" { expand(path, rest, found) } else { Ok(()) }
 }
 
 fn no_match(path: &Path, current: &Path) -> Error {

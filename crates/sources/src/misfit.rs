@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use crate::{
     infer::{best, classify},
-    limits::{MAX_JSON_DEPTH, nests_too_deep},
+    limits::passed_by_document,
     notation::{Notation, is_local_number, is_year_last_date},
 };
 
@@ -138,8 +138,8 @@ fn is_iso_shaped(date: &str) -> bool {
 }
 
 fn document_cause(ty: &ColumnType, value: &str) -> Option<Fault> {
-    if nests_too_deep(value) {
-        return Some(Fault::new(format!("nests deeper than the limit of {MAX_JSON_DEPTH}")));
+    if let Some(limit) = passed_by_document(value, ty) {
+        return Some(Fault::new(limit));
     }
     if serde_json::from_str::<IgnoredAny>(value).is_err() {
         return Some(Fault::new("is not JSON"));

@@ -118,15 +118,16 @@ pub(crate) fn is_year_last_date(text: &str) -> bool {
 pub(crate) fn is_local_number(text: &str) -> bool {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    let is_grouped = |whole: &str, point: char| {
-        let mut groups = whole.split(|c| c != point && matches!(c, ',' | '.' | '\'' | '\u{a0}' | '\u{202f}'));
-        groups.next().is_some_and(|first| is_digits(first) && first.len() <= 3 && !first.starts_with('0'))
-            && groups.all(|group| is_digits(group) && group.len() == 3)
+    let is_whole = |whole: &str, marks: &[char]| {
+        let mut groups = whole.split(marks);
+        let first = groups.next().unwrap_or_default();
+        let is_plain = is_digits(first) && (first == "0" || !first.starts_with('0'));
+        is_plain && groups.all(|group| first.len() <= 3 && group.len() == 3 && is_digits(group))
     };
-    let has_point = |point: char| match unsigned.split_once(point) {
-        Some((whole, fraction)) => is_digits(fraction) && (is_digits(whole) || is_grouped(whole, point)),
-        // `192.168.100.200` is an address.
-        None => point == '.' && is_grouped(unsigned, point),
+    let is_written_with = |point: char, mark: char| {
+        let (whole, fraction) = unsigned.split_once(point).unwrap_or((unsigned, "0"));
+        is_digits(fraction) && is_whole(whole, &[mark, '\'', ' ', '\u{a0}', '\u{202f}'])
     };
-    unsigned.starts_with(|c: char| c.is_ascii_digit()) && (has_point(',') || has_point('.'))
+    let may_be = unsigned.starts_with(|c: char| c.is_ascii_digit()) && !is_digits(unsigned);
+    may_be && (is_written_with(',', '.') || is_written_with('.', ','))
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use mergeline_core::{Result, data::same_name, quoted, spec::Format};
 
-use super::syntax::Splitter;
+use super::syntax::{Split, Splitter};
 use crate::{
     blocks::{Text, line_ends_of},
     cells::Cells,
@@ -37,6 +37,7 @@ struct Candidate {
     fields: usize,
     /// How many of the request's header names it has.
     matches: usize,
+    has_stray_quote: bool,
 }
 
 impl Header {
@@ -68,6 +69,11 @@ impl Header {
         }
         if line.text.starts_with("{\"") && line.text.ends_with('}') {
             return Err(refuse("this is JSON, not a CSV header").with_hint("set `source.format: jsonl`"));
+        }
+        if found.has_stray_quote {
+            return Err(
+                refuse("text follows a closing quote in the header").with_hint("check `source.delimiter`")
+            );
         }
         check_columns(found.names.len()).map_err(|error| refuse(error.message()))?;
         let mut index = Names::default();
@@ -107,7 +113,8 @@ fn search(head: &str, delimiters: &[u8], wanted: &[String]) -> Option<Candidate>
     let lines = starts.filter_map(|start| {
         let readings =
             delimiters.iter().filter_map(|&delimiter| Candidate::new(head, start, delimiter, wanted));
-        let best = readings.min_by_key(|reading| Reverse((reading.matches, reading.fields)))?;
+        let best = readings
+            .min_by_key(|reading| Reverse((reading.matches, !reading.has_stray_quote, reading.fields)))?;
         (!best.names.is_empty()).then_some(best)
     });
     let mut fallback: Option<Candidate> = None;
@@ -137,6 +144,7 @@ impl Candidate {
             while names.pop_if(|name| name.is_empty()).is_some() {}
         }
         let matches = wanted.iter().filter(|wanted| names.iter().any(|name| same_name(name, wanted))).count();
-        Some(Self { start, end: record.end, delimiter, names, fields: record.fields, matches })
+        let Split { end, fields, has_stray_quote } = record;
+        Some(Self { start, end, delimiter, names, fields, matches, has_stray_quote })
     }
 }

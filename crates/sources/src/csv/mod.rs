@@ -11,7 +11,7 @@ use crate::{
     blocks::{Block, Text},
     files::Scan,
     infer::{Guess, classify},
-    limits::chunk_rows,
+    limits::ChunkSize,
     names::Names,
     notation::trim,
     parallel::for_each_in_order,
@@ -80,7 +80,6 @@ pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Re
 fn open<'a>(scan: &Scan<'a>) -> Result<(Header, impl Iterator<Item = Result<Block>> + use<'a>)> {
     let mut text = Text::open(scan.input, scan.options, &scan.request.cancel)?;
     let header = Header::read(&mut text, scan)?;
-    let (delimiter, rows) =
-        (header.delimiter, chunk_rows(header.names.len().max(scan.request.columns.len())));
-    Ok((header, text.blocks(rows, move |text, from| syntax::record_end(text, from, delimiter))))
+    let (delimiter, size) = (header.delimiter, ChunkSize::new(&scan.request.columns, header.names.len()));
+    Ok((header, text.blocks(size, move |text, from| syntax::record_end(text, from, delimiter))))
 }

@@ -17,7 +17,7 @@ use crate::{
     blocks::{Block, Text, line_end, line_ends_of},
     cells::{Cell, Cells},
     files::Scan,
-    limits::{check_columns, chunk_rows},
+    limits::{ChunkSize, check_columns},
     misfit::Fault,
     names::Names,
     notation::Notation,
@@ -108,7 +108,7 @@ fn open<'a>(scan: &Scan<'a>) -> Result<impl Iterator<Item = Result<Block>> + use
         let hint = "write one object a line, as `jq -c '.[]'` does with an array";
         return Err(scan.input.refuse("this is a JSON document, not JSON Lines").with_hint(hint));
     }
-    Ok(text.blocks(chunk_rows(scan.request.columns.len()), line_end))
+    Ok(text.blocks(ChunkSize::new(&scan.request.columns, 0), line_end))
 }
 
 /// The lines that are not blank, without their line breaks.

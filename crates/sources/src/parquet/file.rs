@@ -10,7 +10,7 @@ use std::{
 
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, Schema};
-use mergeline_core::{Result, quoted};
+use mergeline_core::{Result, data::Column, quoted};
 use parquet::{
     arrow::{
         arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
@@ -28,7 +28,7 @@ use parquet::{
 use super::node::{Node, with_views};
 use crate::{
     input::Input,
-    limits::{CHUNK_BYTES, MAX_PARQUET_DEPTH, MAX_RECORD, check_columns, chunk_rows, record_too_long},
+    limits::{CHUNK_BYTES, ChunkSize, MAX_PARQUET_DEPTH, MAX_RECORD, check_columns, record_too_long},
     names::Names,
 };
 
@@ -66,8 +66,9 @@ impl<'a> ParquetFile<'a> {
         Ok(Self { input, file, metadata, columns, index })
     }
 
-    /// Every row, in batches that are fit to be widened to `width` columns.
-    pub(super) fn batches(&self, width: usize) -> impl Iterator<Item = Result<RecordBatch>> {
+    /// Every row, in batches that are small enough to be read as `columns`.
+    pub(super) fn batches(&self, columns: &[Column]) -> impl Iterator<Item = Result<RecordBatch>> {
+        let size = ChunkSize::new(columns, self.metadata.parquet_schema().num_columns());
         let mut groups = self.metadata.metadata().row_groups().iter().enumerate();
         let mut reader = None;
         // A damaged page header can end a column early without an error.
@@ -98,7 +99,7 @@ impl<'a> ParquetFile<'a> {
                 let error = self.input.refuse("Brotli and LZO pages cannot be read");
                 return Err(error.with_hint("write the file with Snappy, zstd, gzip or LZ4"));
             }
-            let rows = (4 * CHUNK_BYTES / row_bytes).clamp(1, chunk_rows(width.max(group.num_columns())));
+            let rows = (4 * CHUNK_BYTES / row_bytes).clamp(1, size.rows);
             reader = Some(guarded(self.input, || {
                 ParquetRecordBatchReaderBuilder::new_with_metadata(
                     self.file.try_clone()?,

@@ -72,7 +72,7 @@ pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Re
         })
     };
     let mut next_row = 1;
-    let batches = file.batches(wanted.columns.len()).flat_map(|batch| match batch {
+    let batches = file.batches(wanted.columns).flat_map(|batch| match batch {
         Ok(batch) => light_slices(batch).into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     });

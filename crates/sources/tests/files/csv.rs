@@ -29,6 +29,12 @@ fn every_dialect_gives_the_same_rows() {
 }
 
 #[test]
+fn quoted_names_do_not_mislead_the_search_for_a_delimiter() {
+    assert_eq!(csv("\"id\";\"a,b,c\"\n1;x\n").keyed("id").rows(), ["1|x"]);
+    csv("\"id\":\"v\"\n1:x\n").keyed("id").is_refused(&["source.delimiter"]);
+}
+
+#[test]
 fn text_is_kept_as_typed() {
     let sample = csv("id,v\n1,\n2,\" x \"\n3,NULL\n4,\"a, \"\"b\"\"\r\nc\"\n5,5\" disk\n6,\"\"\"\"\n7, \n");
     assert_eq!(sample.rows(), ["1|NULL", "2| x ", "3|NULL", "4|a, \"b\"\r\nc", "5|5\" disk", "6|\"", "7| "]);

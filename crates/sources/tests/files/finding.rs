@@ -38,6 +38,26 @@ fn a_glob_matches_visible_files_in_name_order() {
 }
 
 #[test]
+fn a_glob_may_span_folders() {
+    let folder = landing();
+    fs::write(folder.path().join("data/folder.csv/b.csv"), "").unwrap();
+    let both = ["data/b.csv", "data/folder.csv/b.csv"];
+    assert_eq!(paths(&spec("**/b.csv"), folder.path(), &[]), both);
+    assert_eq!(paths(&spec("data/**"), folder.path(), &[])[2..], both);
+    assert_eq!(paths(&spec("*/*/b.csv"), folder.path(), &[]), both[1..]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_name_that_is_not_utf8_is_matched() {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
+    let sample = csv("id\n1\n");
+    fs::write(sample.folder.path().join(OsStr::from_bytes(b"\x92\x83.csv")), "id\n2\n").unwrap();
+    assert_eq!(sample.open().names().len(), 2);
+}
+
+#[test]
 fn overrides_keep_their_order() {
     let folder = landing();
     let overrides = ["data/b.csv", "data/a.csv"].map(|name| folder.path().join(name).display().to_string());

@@ -74,6 +74,17 @@ fn deep_or_wide_objects_become_json_and_then_bad_rows() {
 }
 
 #[test]
+fn a_nested_value_may_have_a_million_items_and_fields() {
+    let fields: Vec<_> = (1..1_000).map(|at| format!("f{at} bool")).collect();
+    let with_items = |count| {
+        jsonl(format!("{{\"v\":[{}]}}", vec!["null"; count].join(",")))
+            .typed(&format!("v array<struct<{}>>", fields.join(",")))
+    };
+    assert_eq!(measure(&with_items(1_000)).0, 1);
+    with_items(1_001).has_bad_row(1, &["limit of 1000000"]);
+}
+
+#[test]
 fn a_parquet_schema_may_have_a_hundred_levels() {
     let nested = |levels| {
         let wrap = |child, _| Arc::new(StructArray::try_from(vec![("a", child)]).unwrap()) as ArrayRef;
