@@ -1,1 +1,117 @@
-//! Keeps BigQuery, SQLite, DuckDB and PostgreSQL tables current from batches of changed rows.
+//! Mergeline keeps warehouse tables current from batches of changed rows. This crate is its command
+//! line, and links in the built-in strategies and sinks.
+//!
+//! # A binary with your own strategy
+//!
+//! A crate that no code mentions is not linked, so name it once:
+//!
+//! ```no_run
+//! # mod my_strategy {}
+//! use my_strategy as _;
+//!
+//! fn main() -> std::process::ExitCode {
+//!     mergeline::main()
+//! }
+//! ```
+//!
+//! # Running a pipeline from Rust
+//!
+//! ```
+//! use mergeline_core::{CancellationToken, Runner, spec::{PipelineFile, Project}};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let (path, sink_url) = (folder.path().join("stock.yaml"), format!("sqlite:{}/shop.db", folder.path().display()));
+//! # std::fs::write(folder.path().join("stock.csv"), "sku,count\ntea,4\ntea,5\n")?;
+//! # std::fs::write(&path, "{source: {path: stock.csv}, target: {table: stock, primary_key: sku}, strategy: upsert}")?;
+//! let project = Project::find(&path, [])?;
+//! let pipeline = PipelineFile::read(&project, &path)?.pipeline()?;
+//!
+//! let cancel = CancellationToken::new();
+//! let sink = project.sink(Some(&sink_url))?.open(&cancel).await?;
+//! let load = mergeline::load_of(&pipeline, &[])?;
+//! let report = Runner::new(sink, &cancel).run(&pipeline, &load).await?;
+//!
+//! assert_eq!((report.rows_read, report.rows_written), (2, Some(1)));
+//! # Ok(())
+//! # }
+//! ```
+
+mod args;
+mod commands;
+mod output;
+mod repo;
+mod signals;
+
+use std::{process::ExitCode, sync::Arc};
+
+use args::Arguments;
+use clap::Parser;
+use mergeline_core::{CancellationToken, Error, ErrorKind, Load, Result, spec::Pipeline};
+use mergeline_sinks as _;
+use mergeline_sources::Files;
+use mergeline_strategies as _;
+
+/// Runs the command line with this process's arguments, and with every plugin that is linked in.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    output::log::init(arguments.global.log_format);
+    let result = tokio::runtime::Runtime::new().map_err(Error::fatal).and_then(|runtime| {
+        let result = runtime.block_on(async {
+            let cancel = CancellationToken::new();
+            signals::cancel_on_signal(&cancel)?;
+            commands::dispatch(arguments, &cancel).await
+        });
+        // A read of standard input may still be blocked.
+        runtime.shutdown_background();
+        result
+    });
+    let exit = result.unwrap_or_else(|error| {
+        let exit = Exit::from(&error);
+        error.into_each().for_each(|error| tracing::error!("{error}"));
+        exit
+    });
+    ExitCode::from(exit.code())
+}
+
+/// The batch that `pipeline` names or, if there are any, the files in `sources` (`-` is standard input).
+/// It finds the files, which may block, but reads none except standard input.
+pub fn load_of(pipeline: &Pipeline, sources: &[String]) -> Result<Load> {
+    let mut load = Load::default();
+    if pipeline.source.path.is_some() || !sources.is_empty() {
+        load.files = Some(Arc::new(Files::open(&pipeline.source, &pipeline.folder, sources)?));
+    }
+    load.reload_changed = !sources.is_empty();
+    Ok(load)
+}
+
+/// How a command ended. When several pipelines end differently, the greatest counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done,
+    Usage,
+    Failed,
+    Interrupted,
+}
+
+impl Exit {
+    fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::Usage => Self::Usage,
+            ErrorKind::Interrupted => Self::Interrupted,
+            _ => Self::Failed,
+        }
+    }
+}

@@ -31,6 +31,7 @@ impl About {
 }
 
 /// Makes a [`Strategy`] available under a name. Declare it with [`inventory::submit!`].
+#[derive(Debug)]
 pub struct StrategyPlugin {
     about: About,
     pub(crate) build: fn(&Json) -> Decoded<Arc<dyn Strategy>>,
@@ -61,6 +62,7 @@ impl StrategyPlugin {
 }
 
 /// Makes a [`Sink`](crate::sink::Sink) available under a name. Declare it with [`inventory::submit!`].
+#[derive(Debug)]
 pub struct SinkPlugin {
     about: About,
     pub(crate) build: fn(&Json) -> Decoded<Arc<dyn SinkConfig>>,

@@ -2,7 +2,16 @@
 //!
 //! The crate has no API. Linking it (`use mergeline_sinks as _;`) registers the sinks.
 
+// Each sink uses a different part of what they share.
+#![cfg_attr(
+    not(all(feature = "bigquery", feature = "duckdb", feature = "postgres", feature = "sqlite")),
+    allow(dead_code, unused_imports)
+)]
+
 #[cfg(feature = "bigquery")]
 mod bigquery;
-#[allow(dead_code, unused_imports, reason = "each sink uses a different part of the renderer")]
+#[cfg(any(feature = "duckdb", feature = "postgres", feature = "sqlite"))]
+mod local;
 mod sql;
+#[cfg(feature = "sqlite")]
+mod sqlite;

@@ -1,1 +1,33 @@
-//! The conformance suite for Mergeline strategies and sinks.
+//! Tests for what a table holds after a series of batches: the engine of `mergeline test`, and the
+//! conformance suite for plugins. Everything runs in throw-away tables.
+//!
+//! A strategy's author writes pipelines with `NAME.test.yaml` files beside them, and one test:
+//!
+//! ```no_run
+//! # async fn test() -> mergeline_core::Result<()> {
+//! // Link the sinks and the strategy: `use {mergeline as _, my_strategy as _};`
+//! mergeline_testkit::Harness::on_sqlite()?.check_strategy("scenarios".as_ref()).await
+//! # }
+//! ```
+//!
+//! A sink's author runs the whole behaviour suite:
+//!
+//! ```no_run
+//! # async fn test() -> mergeline_core::Result<()> {
+//! mergeline_testkit::Harness::at("mysink://localhost/test")?.check_sink().await
+//! # }
+//! ```
+
+mod cases;
+mod compare;
+mod faults;
+mod format;
+mod harness;
+mod histories;
+mod laws;
+mod model;
+mod rig;
+
+pub use format::{TestFile, is_test_file, pipeline_of, tests_of};
+pub use harness::{Harness, TestResult};
+use mergeline_strategies as _;

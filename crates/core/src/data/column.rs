@@ -141,7 +141,7 @@ pub fn same_name(a: &str, b: &str) -> bool {
 }
 
 /// The form of a name under which [`same_name`] is plain equality.
-pub(crate) fn fold_name(name: &str) -> String {
+pub fn fold_name(name: &str) -> String {
     name.trim().to_lowercase()
 }
 

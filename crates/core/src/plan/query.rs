@@ -70,7 +70,11 @@ impl Query {
 
     /// One row of constants.
     pub fn row(values: impl IntoIterator<Item = (Column, Expr)>) -> Self {
-        Self::new(Node::Unit, []).project(values)
+        Self::unit().project(values)
+    }
+
+    pub(crate) fn unit() -> Self {
+        Self::new(Node::Unit, [])
     }
 
     /// No rows.

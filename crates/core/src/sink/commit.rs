@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Catalog;
 use crate::{
     data::Column,
-    plan::{Index, Query, Step, Table, View, Write},
+    plan::{Index, PartitionSet, Query, Step, Table, View, Write},
 };
 
 /// The `int64` column of the [`Lock`]'s row that counts a target's commits.
@@ -44,6 +44,8 @@ pub struct Commit {
     pub target: String,
     /// Load or compaction.
     pub action: Action,
+    /// The partitions that a batch's rows lie in, or that were named for it.
+    pub partitions: Option<PartitionSet>,
     /// The relations that the plan was made for.
     pub names: Vec<String>,
     /// Those of them that existed, as they were.
@@ -58,6 +60,8 @@ pub struct Commit {
     pub steps: Vec<Step>,
     /// The runner's inserts: the run record, rejects and file identities.
     pub records: Vec<Write>,
+    /// Once the commit has landed, this has one row: its number. It lets a sink settle an interrupted commit.
+    pub landed: Query,
 }
 
 impl Commit {

@@ -13,7 +13,7 @@ use mergeline_core::{
     sink::{Select, SqlPart},
 };
 pub(crate) use query::Renderer;
-pub(crate) use text::{comma_list, indent, parenthesized};
+pub(crate) use text::{comma_list, hex, indent, parenthesized};
 
 /// The query behind `source.table` or `source.sql`.
 pub(crate) fn select_text(dialect: &dyn Dialect, select: &Select) -> mergeline_core::Result<String> {

@@ -52,3 +52,7 @@ pub(super) fn any_of(terms: &[String]) -> String {
         _ => format!("({})", terms.join(" OR ")),
     }
 }
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,86 @@
+//! `validate` and `test`.
+
+use mergeline_core::{CancellationToken, Error, Result};
+use mergeline_testkit::{Harness, TestFile, pipeline_of, tests_of};
+use serde_json::json;
+
+use crate::{
+    Exit,
+    args::{Global, OutputFormat, Selection},
+    output::{harmless, print, print_json},
+    repo::{Repo, project_of},
+};
+
+pub(super) fn validate(selection: &Selection, global: &Global) -> Result<()> {
+    let project = project_of(&selection.paths, global)?;
+    let repo = Repo::open(&project, selection)?;
+    let (pipelines, mut problems) = repo.read();
+    problems.extend(repo.layout_conflicts(&pipelines));
+    let selected = repo.files.iter().zip(&repo.selected).filter(|(_, is_selected)| **is_selected);
+    let tests: Vec<_> = selected.filter_map(|(file, _)| tests_of(file.path())).collect();
+    problems.extend(tests.iter().filter_map(|path| TestFile::read(path).err()));
+    problems.extend(orphans(&repo));
+    // The sink in use must have all its variables; the others may get theirs elsewhere.
+    let sinks = [project.check_sinks().err(), project.sink(global.sink.as_deref()).err()];
+    let mut sinks: Vec<Error> = sinks.into_iter().flatten().flat_map(Error::into_each).collect();
+    sinks.sort_by(|a, b| a.message().cmp(b.message()));
+    sinks.dedup_by(|a, b| a.message() == b.message());
+    Error::any_of(sinks.into_iter().chain(problems))?;
+
+    let (pipelines, tests) = (pipelines.iter().flatten().count(), tests.len());
+    match global.output {
+        OutputFormat::Json => print_json(&json!({"pipelines": pipelines, "test_files": tests})),
+        _ => print(format!("{pipelines} pipeline(s) and {tests} test file(s) are valid\n")),
+    }
+    .map(drop)
+}
+
+/// Tests that would never run, because their pipeline was renamed or removed.
+fn orphans<'a>(repo: &'a Repo<'_>) -> impl Iterator<Item = Error> + 'a {
+    repo.tests.iter().filter(|test| !pipeline_of(test).exists()).map(|test| {
+        let error = Error::usage(format!("there is no pipeline {} to test", pipeline_of(test).display()));
+        error.at(test.display()).with_hint("name a test file after its pipeline")
+    })
+}
+
+pub(super) async fn test(selection: &Selection, global: &Global, cancel: &CancellationToken) -> Result<Exit> {
+    let project = project_of(&selection.paths, global)?;
+    let repo = Repo::open(&project, selection)?;
+    let pipelines = repo.pipelines()?;
+    let (mut files, mut problems) = (Vec::new(), orphans(&repo).collect::<Vec<_>>());
+    for (file, pipeline) in repo.files.iter().zip(&pipelines) {
+        if let Some((path, pipeline)) = tests_of(file.path()).zip(pipeline.as_ref()) {
+            TestFile::read(&path)
+                .map_or_else(|error| problems.push(error), |tests| files.push((pipeline, tests)));
+        }
+    }
+    Error::any_of(problems)?;
+    if files.is_empty() {
+        return Err(Error::usage("found no test").with_hint("write orders.test.yaml beside orders.yaml"));
+    }
+    let harness = match &global.sink {
+        Some(choice) => Harness::new(project.sink(Some(choice))?),
+        None => Harness::on_sqlite()?,
+    };
+    let harness = harness.cancelled_by(cancel);
+
+    let (mut results, mut failed) = (Vec::new(), 0);
+    for (pipeline, tests) in files {
+        for result in harness.run_tests(pipeline, &tests).await? {
+            failed += usize::from(result.failure.is_some());
+            if global.output == OutputFormat::Table {
+                let (verdict, details) = match &result.failure {
+                    Some(failure) => ("FAIL", format!("\n     {}\n", failure.replace('\n', "\n     "))),
+                    None => ("ok  ", String::new()),
+                };
+                print(&*harmless(&format!("{verdict} {}: {}{details}\n", pipeline.name, result.name)))?;
+            }
+            results.push(json!({"pipeline": pipeline.name, "test": result.name, "failure": result.failure}));
+        }
+    }
+    match global.output {
+        OutputFormat::Json => print_json(&results)?,
+        _ => print(format!("\n{} passed, {failed} failed\n", results.len() - failed))?,
+    };
+    Ok(if failed == 0 { Exit::Done } else { Exit::Failed })
+}

@@ -1,0 +1,5 @@
+//! The `mergeline` binary.
+
+fn main() -> std::process::ExitCode {
+    mergeline::main()
+}

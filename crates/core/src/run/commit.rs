@@ -1,0 +1,180 @@
+//! The end of every attempt: checks, then one commit with its run record.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    Outcome, Progress, Report, Run, checks,
+    ledger::{self, BATCH_ID, LAYOUT, RUN_ID},
+    migrate,
+    stored::Stored,
+};
+use crate::{
+    Batch, CrashPoint, Error, ErrorKind, Result, Target,
+    error::quoted,
+    plan::{Expr, Layout, Plan, Query, Write, col, lit},
+    sink::{Action, Commit, Intent},
+};
+
+/// What an attempt wants to commit.
+pub(super) struct Draft<'a> {
+    pub batch_id: Option<&'a str>,
+    pub batch: Option<Batch>,
+    pub plan: Plan,
+    /// Rejects and file identities.
+    pub records: Vec<Write>,
+    /// Columns of the run record that the report does not give.
+    pub details: Vec<(&'static str, Expr)>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(batch_id: Option<&'a str>) -> Self {
+        Self { batch_id, batch: None, plan: Plan::default(), records: Vec::new(), details: Vec::new() }
+    }
+}
+
+impl Run<'_> {
+    /// Refuses a layout that cannot be, before any row is read for it.
+    pub(super) async fn admit(
+        &mut self,
+        stored: &mut Stored,
+        target: &Target,
+        options: &[&'static str],
+    ) -> Result<()> {
+        let mut layout = self.layout(stored, target)?;
+        stored.inspect_layout(self.sink, &layout).await?;
+        migrate::check_kinds(stored, &layout)?;
+        let ledger = &stored.ledger;
+        layout.tables.extend([&ledger.state, &ledger.runs, &ledger.files, &ledger.rejects].map(Clone::clone));
+        self.sink.admit(&Intent {
+            layout: &layout,
+            catalog: &stored.catalog,
+            needs_transaction: options.to_vec(),
+        })
+    }
+
+    fn layout(&self, stored: &Stored, target: &Target) -> Result<Layout> {
+        let (layout, intake) = (self.pipeline.strategy.layout(target)?, &self.pipeline.intake);
+        let prefix = crate::helper_name(&target.name, "");
+        let is_allowed = |name: &&String| match name.starts_with(&prefix) {
+            true => !stored.ledger.names().contains(name),
+            false => **name == target.name || (intake.borrowed && **name == intake.home),
+        };
+        let intruder = layout.names().find(|name| !is_allowed(name)).cloned();
+        let fault = match intruder {
+            Some(name) => format!("may not use the name {}", quoted(name)),
+            None if [&target.name, &intake.home].iter().all(|name| layout.names().any(|n| n == *name)) => {
+                return Ok(layout);
+            }
+            None => "lacks the target's own name, or the strategy's home table".into(),
+        };
+        Err(Error::fatal(format!("the layout of {} {fault}", self.pipeline.strategy_name())))
+    }
+
+    /// Commits `draft`. Without a `target`, only the ledger is written.
+    pub(super) async fn commit(
+        &mut self,
+        stored: &Stored,
+        target: Option<&Target>,
+        draft: Draft<'_>,
+        mut report: Report,
+    ) -> Result<Report> {
+        let layout = target.map(|target| self.layout(stored, target)).transpose()?;
+        (self.on_progress)(Progress::Checking);
+        let mut checker = checks::Checker::new(self.sink, stored, self.only_plans);
+        for check in layout.iter().flat_map(|layout| migrate::adoption_checks(stored, layout, target)) {
+            checker.run(&check).await?;
+        }
+        // Adoption is over after one commit, whose DDL a rival would notice. Other checks must be guarded.
+        checker.read_tables = false;
+        for check in &draft.plan.checks {
+            checker.run(check).await?;
+        }
+        if let Some((target, batch)) = target.zip(draft.batch.as_ref()) {
+            checker.run_users(self.pipeline, target, batch, draft.plan.preview.as_ref()).await?;
+        }
+        let depends_on_rivals = checker.read_tables || self.pipeline.source.only_new_files;
+        let commit = self.assemble(stored, layout, draft, &report, depends_on_rivals)?;
+
+        if self.only_plans {
+            report.script = self.sink.render(&commit)?;
+            report.estimated_bytes = self.sink.estimate(&commit).await?;
+            return Ok(Report { outcome: Outcome::Planned, ..report });
+        }
+        CrashPoint::Staged.reached().await;
+        (self.on_progress)(Progress::Committing);
+        report.outcome = Outcome::Applied;
+        let receipt = loop {
+            match self.sink.commit(&commit).await {
+                Ok(receipt) => break receipt,
+                Err(error) if error.kind() == ErrorKind::Retry => {
+                    self.retries.wait(error, &self.cancel).await?
+                }
+                Err(error) => {
+                    self.is_in_doubt |= error.kind() == ErrorKind::Unknown;
+                    self.sent = Some(report);
+                    return Err(error);
+                }
+            }
+        };
+        CrashPoint::AfterCommit.reached().await;
+        report.count(&commit.steps, &receipt);
+        Ok(report)
+    }
+
+    fn assemble(
+        &self,
+        stored: &Stored,
+        layout: Option<Layout>,
+        draft: Draft<'_>,
+        report: &Report,
+        depends_on_rivals: bool,
+    ) -> Result<Commit> {
+        let Draft { batch_id, batch, plan, mut records, mut details } = draft;
+        let ledger = &stored.ledger;
+        // If a release changes how a view prints, the view is replaced once, which does no harm.
+        let digest = layout
+            .as_ref()
+            .map(|layout| format!("{:016x}", xxh3_64(format!("{:?}", layout.views).as_bytes())));
+        let mut layout = layout.unwrap_or_default();
+        if let Some(step) = plan.steps.iter().find(|step| !layout.tables.contains(step.write.table())) {
+            let (strategy, table) = (self.pipeline.strategy_name(), quoted(&step.write.table().name));
+            return Err(Error::fatal(format!(
+                "the plan of {strategy} writes to {table}, which is not as in its layout"
+            )));
+        }
+        let count = |count: u64| lit(count as i64);
+        details.extend([
+            ("pipeline", lit(&*self.pipeline.name)),
+            ("action", lit(if report.action == Action::Load { "load" } else { "compact" })),
+            (BATCH_ID, lit(batch_id)),
+            ("rows_read", count(report.rows_read)),
+            ("rows_rejected", count(report.rows_rejected)),
+            ("partitions", count(report.partitions.len() as u64)),
+            (RUN_ID, lit(&*self.id)),
+            (LAYOUT, lit(digest.as_deref())),
+        ]);
+        records.push(ledger::record(&ledger.runs, Query::unit(), &details));
+        layout.tables.extend(records.iter().map(|write| write.table().clone()));
+
+        let since = ledger.runs_after(stored.last_run.as_ref().map_or(0, |run| run.number));
+        let (is_ours, number) = (col(RUN_ID).equals(lit(&*self.id)), &ledger.runs.columns[..1]);
+        let same_id = batch_id.map(|id| col(BATCH_ID).equals(lit(id)));
+        let is_same_batch = Expr::Any([is_ours.clone()].into_iter().chain(same_id).collect());
+        let rivals = if depends_on_rivals { since.clone() } else { since.clone().filter(is_same_batch) };
+        Ok(Commit {
+            run_id: self.id.clone(),
+            pipeline: self.pipeline.name.clone(),
+            target: self.pipeline.target.table.clone(),
+            action: report.action,
+            partitions: batch.and_then(|batch| batch.partitions),
+            names: stored.names.clone(),
+            expected: stored.catalog.clone(),
+            lock: ledger.lock(&stored.catalog, &self.pipeline.settings()),
+            ddl: migrate::ddl(&stored.catalog, &layout, stored.layout_digest() != digest.as_deref())?,
+            guards: vec![rivals.select(number)],
+            steps: plan.steps,
+            landed: since.filter(is_ours).select(number),
+            records,
+        })
+    }
+}

@@ -1,0 +1,24 @@
+//! One attempt to compact.
+
+use std::time::SystemTime;
+
+use super::{Report, Run, commit::Draft, load::named_partitions, stored::Stored};
+use crate::{Compaction, Result, plan::PartitionSet, sink::Action};
+
+impl Run<'_> {
+    pub(super) async fn compact(&mut self, stored: &mut Stored, partitions: &[String]) -> Result<Report> {
+        let mut report = self.report(Action::Compact);
+        let Some(target) = stored.layout_digest().and(stored.target(self.pipeline)?) else {
+            return Ok(report);
+        };
+        let compaction =
+            Compaction { partitions: named_partitions(&target, partitions)?, now: SystemTime::now() };
+        let draft = Draft { plan: self.pipeline.strategy.compact(&target, &compaction)?, ..Draft::new(None) };
+        if draft.plan.steps.is_empty() {
+            return Ok(report);
+        }
+        report.partitions = compaction.partitions.as_ref().map(PartitionSet::labels).unwrap_or_default();
+        self.admit(stored, &target, &[]).await?;
+        self.commit(stored, Some(&target), draft, report).await
+    }
+}

@@ -1,0 +1,152 @@
+//! From the tables that exist to the layout that a strategy wants, without dropping or retyping any.
+
+use super::{checks::duplicates, stored::Stored};
+use crate::{
+    Error, Result, Target,
+    data::{Column, find_column, same_name},
+    error::quoted,
+    plan::{Check, Expr, Index, Layout, Query, RESERVED_PREFIX, Table, View, col},
+    sink::{Catalog, Ddl, RelationKind},
+};
+
+/// Refuses a layout whose names are taken by something else.
+pub(super) fn check_kinds(stored: &Stored, layout: &Layout) -> Result<()> {
+    let is_ours = stored.catalog.contains_key(&stored.ledger.state.name);
+    let kind_of = |name: &String| stored.catalog.get(name).map(|relation| relation.kind);
+    for name in layout.views.iter().map(|view| &view.name) {
+        let (found, hint) = match kind_of(name) {
+            Some(RelationKind::Table) => (
+                "a plain table",
+                "use upsert to keep it a table, or choose a new target name; side-table-join can read it as `base_table`",
+            ),
+            Some(_) if !is_ours => {
+                ("someone else's view", "drop or rename it, or choose another target name")
+            }
+            _ => continue,
+        };
+        let message = format!("{} is {found}, but this strategy keeps a view of its own there", quoted(name));
+        return Err(Error::refused(message).with_hint(hint));
+    }
+    if let Some(table) = layout.tables.iter().find(|table| kind_of(&table.name) == Some(RelationKind::View)) {
+        return Err(Error::refused(format!(
+            "{} is a view, but this strategy needs a table there",
+            quoted(&table.name)
+        ))
+        .with_hint("choose another target name"));
+    }
+    // Without the state table, commits would count from 1 again, and old changes would outrank new ones.
+    let is_numbered =
+        |table: &&Table| table.columns.iter().any(|column| column.name.starts_with(RESERVED_PREFIX));
+    let mut helpers = layout.tables.iter().filter(is_numbered).chain([&stored.ledger.runs]);
+    match helpers.find(|table| !is_ours && stored.catalog.contains_key(&table.name)) {
+        Some(table) => {
+            let (name, state) = (quoted(&table.name), quoted(&stored.ledger.state.name));
+            Err(Error::refused(format!("{name} exists, but {state} does not"))
+                .with_hint(format!("restore {state}, drop or rename {name}, or choose another target name")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// What must hold of tables that the last run did not leave as they are: those that are adopted, and
+/// those that remain after another was dropped.
+pub(super) fn adoption_checks(stored: &Stored, layout: &Layout, target: Option<&Target>) -> Vec<Check> {
+    let (present, missing): (Vec<&Table>, Vec<&Table>) =
+        layout.tables.iter().partition(|table| stored.catalog.contains_key(&table.name));
+    if stored.layout_digest().is_none() {
+        return present.into_iter().flat_map(|table| fitness_checks(table, target)).collect();
+    }
+    let Some(gone) = missing.first() else { return Vec::new() };
+    let borrowed: Vec<&str> =
+        present.iter().filter(|table| table.borrowed).map(|table| table.name.as_str()).collect();
+    let leftover = |table: &&Table| {
+        let problem = format!("{} is gone, but {} still has rows", quoted(&gone.name), quoted(&table.name));
+        Check::new(
+            problem,
+            format!("restore it or, {}", stored.how_to_start_over(&borrowed)),
+            Query::scan(table),
+        )
+    };
+    // Only the loss of the rows themselves matters: a missing side table is simply made again.
+    let held_rows = gone.columns.iter().all(|column| !column.name.starts_with(RESERVED_PREFIX));
+    present.iter().filter(|_| held_rows).map(leftover).collect()
+}
+
+fn fitness_checks(table: &Table, target: Option<&Target>) -> Vec<Check> {
+    let name = quoted(&table.name);
+    let columns_in = |names: &[String]| -> Vec<Column> {
+        table.columns.iter().filter(|column| names.contains(&column.name)).cloned().collect()
+    };
+    let mut checks = Vec::new();
+    if table.unique {
+        let (key, hint) = (columns_in(&table.key), "clean the table first, or correct `primary_key`");
+        let has_null = Expr::Any(table.key.iter().map(|name| col(name).is_null()).collect());
+        checks.push(Check::new(
+            format!("{name} has NULL keys"),
+            hint,
+            Query::scan(table).filter(has_null).select(&key),
+        ));
+        checks.push(Check::new(
+            format!("{name} has duplicate keys"),
+            hint,
+            duplicates(Query::scan(table), &key),
+        ));
+    }
+    // An engine without strict types may hold a key or a time in a spelling that compares wrongly with ours.
+    let mut compared = table.key.clone();
+    compared.extend(target.and_then(|target| target.order_by.clone()));
+    compared.extend(table.partitioning.as_ref().map(|by| by.column.name.clone()));
+    let compared = columns_in(&compared);
+    let is_odd =
+        |column: &Column| Expr::Cast(column.name.clone(), column.clone()).differs_from(col(&column.name));
+    checks.extend((!compared.is_empty()).then(|| {
+        Check::new(
+            format!("{name} has values that are not in the usual form of their column's type"),
+            "rewrite them first; dates and times look like 2025-03-01 12:00:00",
+            Query::scan(table).filter(Expr::Any(compared.iter().map(is_odd).collect())).select(&compared),
+        )
+    }));
+    checks
+}
+
+/// The statements that make the catalog hold the layout.
+pub(super) fn ddl(catalog: &Catalog, layout: &Layout, views_changed: bool) -> Result<Vec<Ddl>> {
+    let mut ddl = Vec::new();
+    for table in &layout.tables {
+        let found = catalog.get(&table.name);
+        let lacking =
+            |column: &&Column| found.is_some_and(|found| find_column(&found.columns, &column.name).is_none());
+        let new: Vec<Column> = table.columns.iter().filter(lacking).cloned().collect();
+        match (found, new.iter().find(|column| table.borrowed || column.name.starts_with(RESERVED_PREFIX))) {
+            (_, Some(column)) => {
+                let message = format!("{} lacks the column {}", quoted(&table.name), quoted(&column.name));
+                return Err(
+                    Error::refused(message).with_hint("restore the column, or choose another target name")
+                );
+            }
+            (None, _) => ddl.push(Ddl::CreateTable(table.clone())),
+            (Some(_), _) if new.is_empty() => {}
+            (Some(_), _) => ddl.push(Ddl::AddColumns(table.clone(), new)),
+        }
+        let is_missing = |wanted: &Index| {
+            !found.is_some_and(|found| found.indexes.iter().any(|index| serves(index, wanted)))
+        };
+        ddl.extend(table.index().filter(is_missing).map(|index| Ddl::CreateIndex(table.clone(), index)));
+    }
+    // Where DDL is not atomic, a run may have died between adding a column and replacing the view.
+    let is_current = |view: &View| {
+        let wanted = view.query.columns().iter().map(|column| &column.name);
+        catalog
+            .get(&view.name)
+            .is_some_and(|found| found.columns.is_empty() || found.columns.iter().map(|c| &c.name).eq(wanted))
+    };
+    let views = layout.views.iter().filter(|view| views_changed || !is_current(view));
+    ddl.extend(views.cloned().map(Ddl::CreateView));
+    Ok(ddl)
+}
+
+fn serves(index: &Index, wanted: &Index) -> bool {
+    let leading = index.columns.get(..wanted.columns.len()).unwrap_or_default();
+    let leads = wanted.columns.iter().all(|name| leading.iter().any(|column| same_name(column, name)));
+    leads && (!wanted.unique || (index.unique && index.columns.len() == wanted.columns.len()))
+}

@@ -1,0 +1,120 @@
+//! What a run tells its caller.
+
+use serde::Serialize;
+
+use crate::{
+    plan::{Step, Tally},
+    sink::{Action, Effect, Receipt, Script, Usage},
+    spec::Pipeline,
+};
+
+/// How a run ended, short of an error.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It committed.
+    Applied,
+    /// An earlier run had applied this batch id.
+    AlreadyApplied,
+    /// There were no rows, no new files, or nothing to compact.
+    NothingToDo,
+    /// It was only planned.
+    Planned,
+}
+
+/// What a run did. A count is `None` where it would have cost a further read.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The pipeline's name.
+    pub pipeline: String,
+    /// The target's name.
+    pub table: String,
+    /// The strategy's name.
+    pub strategy: String,
+    /// Load or compaction.
+    pub action: Action,
+    /// How it ended.
+    #[serde(rename = "status")]
+    pub outcome: Outcome,
+    /// The number of the commit that applied the batch.
+    pub commit: Option<u64>,
+    /// The batch's rows, rejected ones included.
+    pub rows_read: u64,
+    /// Rows added, or replaced by key.
+    pub rows_written: Option<u64>,
+    /// Rows removed.
+    pub rows_deleted: Option<u64>,
+    /// Rows that changed nothing: outdone within the batch, older than the table's, or deleting an absent key.
+    pub rows_stale: Option<u64>,
+    /// Rows that went to quarantine.
+    pub rows_rejected: u64,
+    /// The partitions that the batch's rows lie in, or that were named.
+    pub partitions: Vec<String>,
+    /// The time taken.
+    pub seconds: f64,
+    /// Bytes billed and job ids.
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The statements, if it was only planned.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub script: Script,
+    /// The bytes that the script would scan, if it was only planned and the sink can tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_bytes: Option<u64>,
+}
+
+impl Report {
+    pub(super) fn new(pipeline: &Pipeline, action: Action) -> Self {
+        Self {
+            pipeline: pipeline.name.clone(),
+            table: pipeline.target.table.clone(),
+            strategy: pipeline.strategy_name().into(),
+            action,
+            outcome: Outcome::NothingToDo,
+            commit: None,
+            rows_read: 0,
+            rows_written: None,
+            rows_deleted: None,
+            rows_stale: None,
+            rows_rejected: 0,
+            partitions: Vec::new(),
+            seconds: 0.0,
+            usage: Usage::default(),
+            warnings: Vec::new(),
+            script: Vec::new(),
+            estimated_bytes: None,
+        }
+    }
+
+    pub(super) fn count(&mut self, steps: &[Step], receipt: &Receipt) {
+        let counted = || steps.iter().zip(&receipt.effects).filter(|(step, _)| step.tally != Tally::Nothing);
+        let total = |of: fn(&Effect) -> Option<u64>| {
+            counted().filter_map(|(_, effect)| of(effect)).reduce(|a, b| a + b)
+        };
+        self.commit = receipt.number;
+        self.rows_written = total(|effect| effect.written);
+        self.rows_deleted = total(|effect| effect.deleted);
+        if counted().any(|(step, _)| step.tally == Tally::Changes) {
+            let effective =
+                self.rows_written.zip(self.rows_deleted).map(|(written, deleted)| written + deleted);
+            self.rows_stale =
+                effective.map(|rows| (self.rows_read - self.rows_rejected).saturating_sub(rows));
+        }
+    }
+}
+
+/// Where a run stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// This many rows have been read so far.
+    Reading(u64),
+    /// The checks are running.
+    Checking,
+    /// The commit is running, or waiting for its turn.
+    Committing,
+}

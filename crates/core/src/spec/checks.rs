@@ -1,0 +1,33 @@
+//! `checks:` in a pipeline.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::forms::{Names, names};
+
+/// Conditions on the rows that a batch would leave. If one fails, nothing is written.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ChecksSpec {
+    /// Columns that may not be NULL.
+    #[serde(deserialize_with = "names")]
+    #[schemars(with = "Names")]
+    pub not_null: Vec<String>,
+    /// Columns, or lists of columns, whose values may occur once in the table. NULL may repeat.
+    #[schemars(with = "Vec<Names>")]
+    pub(crate) unique: Vec<List>,
+    /// For each column, the only values that it may have besides NULL.
+    #[schemars(with = "BTreeMap<String, Vec<serde_json::Value>>")]
+    pub(crate) accepted_values: BTreeMap<String, List>,
+    /// The fewest rows that a batch may have.
+    pub min_rows: u64,
+    /// From 0 to 1: the greatest share of its rows that the table, or a replaced partition, may lose.
+    pub max_removed_share: Option<f64>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct List(#[serde(deserialize_with = "names")] pub Vec<String>);

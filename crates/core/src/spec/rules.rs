@@ -1,0 +1,81 @@
+//! What a pipeline's values must satisfy together, beyond their types.
+
+use std::collections::BTreeSet;
+
+use super::{
+    ChecksSpec, OnBadRow, SourceSpec, TargetSpec,
+    decode::{Problems, key_path},
+};
+use crate::{
+    Error, Intake, Result,
+    data::{fold_name, same_name},
+    error::quoted,
+};
+
+fn require(problems: &mut Problems, holds: bool, key: &str, message: &str) {
+    if !holds {
+        problems.say(&key_path(key), message);
+    }
+}
+
+pub(super) fn source(source: &SourceSpec, problems: &mut Problems) {
+    let given = [&source.path, &source.table, &source.sql].into_iter().flatten().count();
+    let is_explained = given == 0 && problems.any_under("source");
+    let quarantines = source.on_bad_row == OnBadRow::Quarantine;
+    let is_inside = source.table.is_some() || source.sql.is_some();
+    require(problems, given == 1 || is_explained, "source", "give exactly one of `path`, `table` and `sql`");
+    let only_files = "this is for files, not for a table or a query";
+    require(problems, !(is_inside && quarantines), "source.on_bad_row", only_files);
+    require(problems, !(is_inside && source.only_new_files), "source.only_new_files", only_files);
+    let is_idle = source.max_bad_rows.is_some() && !quarantines && !problems.any_under("source");
+    require(problems, !is_idle, "source.max_bad_rows", "this needs `on_bad_row: quarantine`");
+}
+
+pub(super) fn target(target: &TargetSpec, problems: &mut Problems) {
+    let is_named = target.table.split('.').all(|part| !part.trim().is_empty());
+    require(problems, is_named, "target.table", "expected a name, or a schema, a dot and a name");
+    require(
+        problems,
+        !target.table.contains(char::is_control),
+        "target.table",
+        "a name may not hold control characters",
+    );
+    let distinct: BTreeSet<_> = target.primary_key.iter().map(|name| fold_name(name)).collect();
+    require(
+        problems,
+        distinct.len() == target.primary_key.len(),
+        "target.primary_key",
+        "a column is named twice",
+    );
+    if let Some((by, range)) = target.partition_by.as_ref().and_then(|by| Some((by, by.range?))) {
+        let key = "target.partition_by.range";
+        let is_sound =
+            range.interval > 0 && range.end.checked_sub(range.start).is_some_and(|width| width > 0);
+        require(problems, is_sound, key, "`end` must be above `start`, and `interval` above 0");
+        let is_alone = by.granularity.is_none() && by.timezone.is_none();
+        require(problems, is_alone, key, "a range takes neither `granularity` nor `timezone`");
+    }
+}
+
+pub(super) fn checks(checks: &ChecksSpec, problems: &mut Problems) {
+    let is_share = checks.max_removed_share.is_none_or(|share| (0.0..=1.0).contains(&share));
+    require(problems, is_share, "checks.max_removed_share", "expected a share from 0 to 1, such as 0.2");
+    let is_named = checks.unique.iter().all(|list| !list.0.is_empty());
+    require(problems, is_named, "checks.unique", "an entry names no column");
+}
+
+pub(super) fn intake(intake: Intake, target: &TargetSpec, strategy: &str) -> Result<Intake> {
+    if intake.keyed && target.primary_key.is_empty() {
+        return Err(Error::usage(format!("{strategy} needs `target.primary_key`"))
+            .with_hint("name the column or columns that identify a row"));
+    }
+    let partition = target.partition_by.as_ref().map(|by| &by.field);
+    let mut in_use = target.primary_key.iter().chain(&intake.order_by).chain(partition);
+    match intake.delete_column.as_ref().filter(|flag| in_use.any(|name| same_name(name, flag))) {
+        Some(flag) => Err(Error::usage(format!(
+            "{} cannot be the `delete_column` and also the key, `order_by` or the partition column",
+            quoted(flag)
+        ))),
+        None => Ok(intake),
+    }
+}

@@ -1,0 +1,163 @@
+//! SQLite's SQL.
+
+use mergeline_core::{
+    Result,
+    data::{Column, ColumnType, Value},
+    plan::{Index, Table},
+};
+use rusqlite::types::Value as Stored;
+
+use super::{codec, functions};
+use crate::{
+    local::{LocalDialect, MergeParts, Upsert},
+    sql::{Dialect, Style, comma_list, hex},
+};
+
+/// The most arguments that a function takes in older builds.
+const MOST_ARGUMENTS: usize = 100;
+
+pub(super) struct SqliteDialect;
+
+impl Dialect for SqliteDialect {
+    /// The planner never turns a correlated subquery around, or gives it an index of its own.
+    fn style(&self) -> Style {
+        Style { anti_join_as_left_join: true, semi_join_as_in: true, ignores_nulls: false }
+    }
+
+    fn type_name(&self, ty: &ColumnType) -> String {
+        codec::declaration(ty)
+    }
+
+    /// There are no schemas, so a dot is part of the name.
+    fn table(&self, name: &str) -> String {
+        self.identifier(name)
+    }
+
+    fn staged(&self, name: &str, _: &[Column]) -> String {
+        format!("temp.{}", self.identifier(name))
+    }
+
+    fn null(&self, _: &Column) -> String {
+        "NULL".into()
+    }
+
+    fn bytes(&self, bytes: &[u8]) -> String {
+        format!("X'{}'", hex(bytes))
+    }
+
+    /// `TRUE` would mean a column of that name, if there were one, so a bool is a number here too.
+    fn literal(&self, value: &Value) -> Result<String> {
+        Ok(match codec::encode(value) {
+            Stored::Null => "NULL".into(),
+            Stored::Integer(n) => n.to_string(),
+            Stored::Real(x) if x.is_infinite() => format!("{}e999", x.signum()),
+            Stored::Real(x) => format!("{x:?}"),
+            Stored::Text(text) => self.string(&text),
+            Stored::Blob(bytes) => self.bytes(&bytes),
+        })
+    }
+
+    fn commit_time(&self) -> String {
+        "rtrim(rtrim(strftime('%Y-%m-%d %H:%M:%f', 'now'), '0'), '.')".into()
+    }
+
+    fn epoch_seconds(&self, sql: &str, _: &ColumnType) -> String {
+        format!("unixepoch(substr({sql}, 1, 19))")
+    }
+
+    fn row_hash(&self, values: &[(Column, String)]) -> String {
+        let call = |arguments: Vec<&str>| format!("{}({})", functions::HASH, comma_list(arguments));
+        let parts: Vec<String> = values
+            .chunks(MOST_ARGUMENTS)
+            .map(|some| call(some.iter().map(|(_, sql)| &**sql).collect()))
+            .collect();
+        call(parts.iter().map(String::as_str).collect())
+    }
+
+    fn as_text(&self, sql: &str) -> String {
+        sql.to_owned()
+    }
+
+    fn differs(&self, a: &str, b: &str) -> String {
+        format!("{a} IS NOT {b}")
+    }
+
+    /// A column's type promises nothing about its values, so even a cast to the same type does work.
+    fn cast(&self, sql: &str, _: &Column, to: &Column) -> String {
+        let only_numbers = u8::from(to.native.is_some());
+        format!("{}({sql}, {}, {only_numbers})", functions::CAST, self.string(&to.ty.to_string()))
+    }
+
+    fn misfit(&self, sql: &str, from: &Column, to: &Column) -> String {
+        format!("({sql} IS NOT NULL AND {} IS NULL)", self.cast(sql, from, to))
+    }
+
+    fn for_reading(&self, sql: &str, _: &Column) -> String {
+        sql.to_owned()
+    }
+}
+
+impl LocalDialect for SqliteDialect {
+    fn begin(&self, _: &str) -> Vec<String> {
+        vec!["BEGIN IMMEDIATE".into()]
+    }
+
+    /// A lone integer key becomes the row id, so the table is its own index.
+    fn inline_key(&self, table: &Table) -> Option<String> {
+        let [key] = &table.key[..] else { return None };
+        let is_integer = table.columns.iter().any(|c| c.name == *key && self.column_type(c) == "INTEGER");
+        (table.unique && is_integer).then(|| format!("PRIMARY KEY ({})", self.identifier(key)))
+    }
+
+    fn create_index(&self, table: &Table, index: &Index) -> Option<String> {
+        let name = self.identifier(&format!("{}__by_{}", table.name, index.columns.join("_")));
+        let columns = comma_list(index.columns.iter().map(|name| self.identifier(name)));
+        let unique = if index.unique { "UNIQUE " } else { "" };
+        Some(format!("CREATE {unique}INDEX {name} ON {} ({columns})", self.table(&table.name)))
+    }
+
+    fn create_view(&self, name: &str, query: &str) -> Vec<String> {
+        let name = self.table(name);
+        vec![format!("DROP VIEW IF EXISTS {name}"), format!("CREATE VIEW {name} AS\n{query}")]
+    }
+
+    fn delete_matches(&self, merge: &MergeParts<'_>) -> String {
+        let MergeParts { table, source, on, wins, .. } = merge;
+        let (doomed, key) = (merge.values("d", &merge.target.key), merge.values("t", &merge.target.key));
+        // CROSS JOIN fixes the order: each incoming row looks its key up.
+        format!(
+            "DELETE FROM {table} AS d WHERE ({doomed}) IN (SELECT {key}\nFROM {source} AS s\n\
+             CROSS JOIN {table} AS t ON {on}\n  AND {wins})"
+        )
+    }
+
+    fn upsert(&self, merge: &MergeParts<'_>) -> Upsert {
+        let MergeParts { table, source, on, wins, target, .. } = merge;
+        let insert = format!(
+            "INSERT INTO {table} AS t ({})\nSELECT {}\nFROM {source} AS s",
+            merge.columns(),
+            merge.row()
+        );
+        let writes = match merge.wins_as("excluded").filter(|_| !target.borrowed) {
+            // In key order, each page of the table is visited once.
+            Some(wins) => vec![format!(
+                "{insert}\nORDER BY {}\nON CONFLICT ({}) DO UPDATE SET {}\nWHERE {wins}",
+                merge.values("s", &target.key),
+                comma_list(target.key.iter().map(|name| self.identifier(name))),
+                merge.assignments("excluded"),
+            )],
+            // A borrowed table may have no unique index for a conflict to arise on.
+            None => vec![
+                format!(
+                    "UPDATE {table} AS t SET {}\nFROM {source} AS s\nWHERE {on}\n  AND {wins}",
+                    merge.assignments("s")
+                ),
+                format!(
+                    "{insert}\nLEFT JOIN {table} AS t ON {on}\nWHERE {} IS NULL",
+                    merge.values("t", target.key.first())
+                ),
+            ],
+        };
+        Upsert { first: None, writes }
+    }
+}

@@ -1,0 +1,122 @@
+//! The tables of a SQLite file, in our types.
+
+use mergeline_core::{
+    data::{Bound, Column, ColumnType, text},
+    plan::Index,
+    sink::{Catalog, Relation, RelationKind},
+};
+use rusqlite::{Connection, OptionalExtension, Result, types::Value as Stored};
+
+use super::{SqliteDialect, codec, functions};
+use crate::sql::Dialect;
+
+pub(super) fn catalog(db: &Connection, names: &[String]) -> Result<Catalog> {
+    // One read transaction, so that a rival's commit is seen whole or not at all.
+    let _snapshot = db.is_autocommit().then(|| db.unchecked_transaction()).transpose()?;
+    let mut catalog = Catalog::new();
+    for name in names {
+        let kind = "SELECT type = 'view' FROM main.sqlite_schema WHERE name = ?1 COLLATE NOCASE AND type IN ('table', 'view')";
+        let relation = match db.prepare_cached(kind)?.query_row([name], |row| row.get(0)).optional()? {
+            Some(true) => Relation::new(RelationKind::View, Vec::new()),
+            Some(false) => table(db, name)?,
+            None => continue,
+        };
+        catalog.insert(name.clone(), relation);
+    }
+    Ok(catalog)
+}
+
+fn table(db: &Connection, name: &str) -> Result<Relation> {
+    let mut relation = Relation::new(RelationKind::Table, Vec::new());
+    let mut primary_key = Vec::new();
+    let mut columns =
+        db.prepare_cached("SELECT name, type, \"notnull\", pk FROM pragma_table_info(?1, 'main')")?;
+    for found in columns.query_map([name], |row| <(String, String, bool, bool)>::try_from(row))? {
+        let (column, declaration, not_null, is_key) = found?;
+        relation.not_null.extend(not_null.then(|| column.clone()));
+        primary_key.extend(is_key.then(|| column.clone()));
+        relation.columns.push(typed(db, name, column, &declaration)?);
+    }
+    // A lone INTEGER primary key is the row id, and has no index to list.
+    relation.indexes.extend((primary_key.len() == 1).then(|| Index::new(primary_key, true)));
+    let mut indexes =
+        db.prepare_cached("SELECT name, \"unique\" FROM pragma_index_list(?1, 'main') WHERE NOT partial")?;
+    let mut parts =
+        db.prepare_cached("SELECT coalesce(name, '') FROM pragma_index_info(?1, 'main') ORDER BY seqno")?;
+    for found in indexes.query_map([name], |row| <(String, bool)>::try_from(row))? {
+        let (index, unique) = found?;
+        relation
+            .indexes
+            .push(Index::new(parts.query_map([index], |row| row.get(0))?.collect::<Result<_>>()?, unique));
+    }
+    Ok(relation)
+}
+
+/// A column of a table that anyone may have made. Where the declaration leaves room, a value decides.
+fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Result<Column> {
+    let sample = |rows: u32| {
+        let (table, column) = (SqliteDialect.table(table), SqliteDialect.identifier(&name));
+        let first_rows = format!("SELECT {column} AS v FROM main.{table} LIMIT {rows}");
+        db.query_row(&format!("SELECT v FROM ({first_rows}) WHERE v NOT NULL"), [], |row| {
+            row.get::<_, Stored>(0)
+        })
+        .optional()
+    };
+    let ty = match codec::declared_type(declaration) {
+        // Times in another spelling than ours only compare with their like, so they stay what they are.
+        Some(ty @ (ColumnType::Date | ColumnType::Datetime | ColumnType::Timestamp)) => match sample(100)? {
+            Some(Stored::Integer(_)) => ColumnType::Int64,
+            Some(Stored::Real(_)) => ColumnType::Float64,
+            Some(Stored::Text(text)) if text.contains('T') && text::parse_moment(&text).is_some() => {
+                ColumnType::String
+            }
+            _ => ty,
+        },
+        Some(ColumnType::Numeric) if !declaration.to_uppercase().contains("BLOB") => {
+            let bounds = vec![Bound::Digits(codec::REAL_DIGITS)];
+            return Ok(Column::new(name, ColumnType::Numeric).with_native("NUMERIC", bounds));
+        }
+        Some(ty) => ty,
+        None => match sample(10_000)? {
+            Some(Stored::Integer(_)) => ColumnType::Int64,
+            Some(Stored::Real(_)) => ColumnType::Float64,
+            Some(Stored::Blob(_)) => ColumnType::Bytes,
+            _ => ColumnType::String,
+        },
+    };
+    Ok(Column::new(name, ty))
+}
+
+/// The columns of the temporary table `name`, which holds the result of `sql`. A computed column has no
+/// declared type, so it gets the first that all its values fit.
+pub(super) fn snapshot_columns(db: &Connection, name: &str, sql: &str) -> Result<Vec<Column>> {
+    let table = SqliteDialect.staged(name, &[]);
+    let infer = |name: &str| {
+        let value = SqliteDialect.identifier(name);
+        let is = |class: &str| format!("typeof({value}) IN ({class})");
+        let reads_as =
+            |ty: &str| format!("{} AND {}({value}, '{ty}', 0) NOT NULL", is("'text'"), functions::CAST);
+        let candidates = [
+            (is("'integer'"), ColumnType::Int64),
+            (is("'integer', 'real'"), ColumnType::Float64),
+            (is("'blob'"), ColumnType::Bytes),
+            (reads_as("date"), ColumnType::Date),
+            (reads_as("timestamp"), ColumnType::Timestamp),
+        ];
+        let tests = candidates
+            .iter()
+            .map(|(test, _)| format!("coalesce(min({test}), 0)"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        db.query_row(&format!("SELECT {tests} FROM {table} WHERE {value} NOT NULL"), [], |row| {
+            let fitting = candidates.iter().enumerate().find(|(at, _)| row.get(*at).unwrap_or(false));
+            Ok(fitting.map_or(ColumnType::String, |(_, (_, ty))| ty.clone()))
+        })
+    };
+    let column = |column: rusqlite::Column<'_>| {
+        let ty =
+            column.decl_type().and_then(codec::declared_type).map_or_else(|| infer(column.name()), Ok)?;
+        Ok(Column::new(column.name(), ty))
+    };
+    db.prepare(sql)?.columns().map(column).collect()
+}

@@ -1,0 +1,166 @@
+//! What upsert, append-log and side-table-join have in common: which change wins. It stands here once,
+//! which is why the three differ in cost only.
+
+mod history;
+mod options;
+
+use std::time::UNIX_EPOCH;
+
+use mergeline_core::{
+    Batch, Compaction, Error, Result, Target,
+    data::{Column, ColumnType, Value},
+    helper_name,
+    plan::{
+        DELETED, Expr, JoinKind, Merge, PartitionSet, Partitioning, Query, ROW, Scope, Table, Write, col,
+        lit, other,
+    },
+};
+pub(crate) use options::KeyedOptions;
+
+/// The commit that logged a change.
+const COMMIT: &str = "_ml_commit";
+const DELETED_AT: &str = "_ml_deleted_at";
+
+/// When a delete was committed. NULL for any other change.
+pub(crate) fn deleted_at() -> Column {
+    Column::new(DELETED_AT, ColumnType::Timestamp)
+}
+
+fn number(name: &str) -> Column {
+    Column::new(name, ColumnType::Int64)
+}
+
+fn flag() -> Column {
+    Column::new(DELETED, ColumnType::Bool)
+}
+
+/// A table to which changes are appended.
+pub(crate) fn log_table(target: &Target, role: &str) -> Table {
+    let bookkeeping = [flag(), number(COMMIT), number(ROW), deleted_at()];
+    target.table(helper_name(&target.name, role)).with_columns(bookkeeping).keyed_by(&target.key)
+}
+
+pub(crate) fn scan_within(table: &Table, scope: &Scope) -> Query {
+    scope.predicate().into_iter().fold(Query::scan(table), Query::filter)
+}
+
+/// A keyed strategy's options, for one target.
+#[derive(Clone, Copy)]
+pub(crate) struct Keyed<'a> {
+    options: &'a KeyedOptions,
+    target: &'a Target,
+}
+
+impl<'a> Keyed<'a> {
+    pub(crate) fn new(options: &'a KeyedOptions, target: &'a Target) -> Self {
+        Self { options, target }
+    }
+
+    /// The partitioning, if keys never move between its partitions.
+    fn stable(self) -> Option<&'a Partitioning> {
+        let is_stable =
+            |by: &&Partitioning| self.options.stable_partitions || self.target.key.contains(&by.column.name);
+        self.target.partitioning.as_ref().filter(is_stable)
+    }
+
+    /// The partitions that hold all stored versions of the batch's keys, if that is known.
+    pub(crate) fn reach(self, batch: &Batch) -> Option<PartitionSet> {
+        self.stable().and(batch.partitions.clone())
+    }
+
+    /// The key, plus the partition column if it never changes: engines push a filter only through
+    /// windows and joins that name its column.
+    pub(crate) fn identity(self) -> Vec<String> {
+        let constant = self.stable().filter(|by| by.is_one_value_each()).map(|by| &by.column.name);
+        self.target
+            .key
+            .iter()
+            .chain(constant.filter(|name| !self.target.key.contains(name)))
+            .cloned()
+            .collect()
+    }
+
+    /// `order_by`, if there is one, then the `ties` that settle the rest.
+    fn order(self, ties: &[&str]) -> Vec<String> {
+        self.target.order_by.iter().cloned().chain(ties.iter().map(|name| name.to_string())).collect()
+    }
+
+    /// Each key's winner among some of the batch's `rows`.
+    pub(crate) fn winners(self, batch: &Batch, rows: Query) -> Query {
+        if batch.keys_are_unique { rows } else { rows.latest(&self.target.key, &self.order(&[ROW])) }
+    }
+
+    /// Each key's winner among rows of a log.
+    pub(crate) fn newest(self, logged: Query) -> Query {
+        logged.latest(&self.target.key, &self.order(&[COMMIT, ROW]))
+    }
+
+    /// Like [`newest`](Self::newest), in a form that lets a reader's filter prune stable partitions.
+    pub(crate) fn newest_for_view(self, log: &Table) -> Query {
+        let (identity, order) = (self.identity(), self.order(&[COMMIT, ROW]));
+        if self.stable().is_none_or(|by| identity.contains(&by.column.name)) {
+            return Query::scan(log).latest(&identity, &order);
+        }
+        // The value may still change within its partition, so the window must not name it. Winners are
+        // found from the narrow columns, and the filter prunes the scan of the wide ones.
+        let is_narrow = |column: &&Column| identity.contains(&column.name) || order.contains(&column.name);
+        let narrow: Vec<Column> = log.columns.iter().filter(is_narrow).cloned().collect();
+        let winners = Query::scan(log).select(&narrow).latest(&identity, &order);
+        let change = [identity, vec![COMMIT.into(), ROW.into()]].concat();
+        Query::scan(log).join(JoinKind::Semi, winners, &change, None)
+    }
+
+    /// The `changes` for whose key `table` has no higher version.
+    pub(crate) fn unless_outranked(self, changes: Query, table: &Table) -> Query {
+        let Some(version) = &self.target.order_by else { return changes };
+        let key = if table.partitioning.is_some() { self.identity() } else { self.target.key.clone() };
+        changes.join(JoinKind::Anti, Query::scan(table), &key, Some(other(version).above(col(version))))
+    }
+
+    /// A merge in which a change wins a tie, and beats a stored row that has no version.
+    pub(crate) fn merge(self, winners: Query) -> Merge {
+        let mut merge = Merge::new(winners);
+        merge.only_if = (self.target.order_by.as_ref())
+            .map(|version| other(version).is_null().or(col(version).at_least(other(version))));
+        merge
+    }
+
+    /// Appends the batch to `log`. `history` is read only for partial updates.
+    pub(crate) fn append(self, log: Table, batch: &Batch, history: &Query) -> Write {
+        let changes = self.completed(batch, history).unwrap_or_else(|| batch.rows.clone());
+        let when = if batch.has_deletes {
+            col(DELETED).then_else(Expr::CommitTime, lit(Value::Null))
+        } else {
+            lit(Value::Null)
+        };
+        Write::Insert(log, changes.with(number(COMMIT), Expr::CommitNumber).with(deleted_at(), when))
+    }
+
+    pub(crate) fn compaction_scope(self, compaction: &Compaction) -> Result<Scope> {
+        match &compaction.partitions {
+            None => Ok(Scope::Everything),
+            Some(partitions) if self.stable().is_some() => Ok(Scope::Partitions(partitions.clone())),
+            Some(_) => Err(Error::usage("compact --partition needs keys that never move between partitions").with_hint(
+                "set `stable_partitions: true` if that is so, put the partition column in the key, or compact everything",
+            )),
+        }
+    }
+
+    /// Whether a delete is old enough to be forgotten, if any ever is.
+    pub(crate) fn is_forgettable(self, compaction: &Compaction) -> Option<Expr> {
+        let cutoff = compaction
+            .now
+            .checked_sub(self.options.forget_deletes_after?)?
+            .duration_since(UNIX_EPOCH)
+            .ok()?;
+        Some(lit(Value::Timestamp(i64::try_from(cutoff.as_micros()).ok()?)).at_least(col(DELETED_AT)))
+    }
+
+    /// Whether a winning delete must outlive a compaction. Without `order_by` it has nothing to outrank.
+    pub(crate) fn is_remembered(self, compaction: &Compaction) -> Expr {
+        match self.is_forgettable(compaction) {
+            Some(is_old) if self.target.order_by.is_some() => !is_old,
+            _ => lit(self.target.order_by.is_some()),
+        }
+    }
+}

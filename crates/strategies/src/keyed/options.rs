@@ -1,0 +1,47 @@
+//! The options that the keyed strategies share.
+
+use std::time::Duration;
+
+use mergeline_core::{Error, Intake, Result, quoted, spec::TargetSpec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct KeyedOptions {
+    /// The column whose highest value wins. Ties go to the later batch, then the later row.
+    order_by: Option<String>,
+    /// The bool column that marks a row as a delete. It is not stored.
+    delete_column: Option<String>,
+    /// Lets `compact` forget deletes that were committed this long ago, such as `30d`. By default never.
+    #[serde(deserialize_with = "duration")]
+    #[schemars(with = "Option<String>")]
+    pub(super) forget_deletes_after: Option<Duration>,
+    /// Promises that a key never moves to another partition. Every row must then carry its partition.
+    pub(super) stable_partitions: bool,
+    /// A NULL or absent column keeps the value that the row has.
+    pub(super) partial_updates: bool,
+}
+
+impl KeyedOptions {
+    pub(crate) fn intake(&self, target: &TargetSpec, home: String) -> Result<Intake> {
+        let mut intake = Intake::new(home);
+        intake.keyed = true;
+        intake.order_by = self.order_by.clone();
+        intake.delete_column = self.delete_column.clone();
+        intake.sparse = self.partial_updates;
+        if self.stable_partitions {
+            let unpartitioned = || Error::usage("`stable_partitions` needs `target.partition_by`");
+            intake.required.push(target.partition_by.as_ref().ok_or_else(unpartitioned)?.field.clone());
+        }
+        Ok(intake)
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let parse = |text: String| {
+        let message = || format!("{} is not a length of time such as 30d or 12h", quoted(&text));
+        humantime::parse_duration(&text).map_err(|_| de::Error::custom(message()))
+    };
+    Option::deserialize(deserializer)?.map(parse).transpose()
+}

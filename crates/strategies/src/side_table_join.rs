@@ -1,0 +1,96 @@
+//! Changes are appended beside a base table, and a view joins the two.
+
+use mergeline_core::{
+    Batch, Compaction, Error, Intake, Result, Strategy, StrategyPlugin, Target, helper_name, inventory,
+    plan::{DELETED, JoinKind, Layout, Plan, Query, Table, Tally, Write, col, other},
+    spec::TargetSpec,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::keyed::{Keyed, KeyedOptions, log_table, scan_within};
+
+inventory::submit! {
+    StrategyPlugin::new::<SideTableJoin>(
+        "side-table-join",
+        "Appends changes beside a base table; a view joins the two",
+        "{type: side-table-join, base_table: orders_2024, order_by: updated_at}",
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct SideTableJoin {
+    #[serde(flatten)]
+    options: KeyedOptions,
+    /// An existing table to use as the base. Its schema stays as it is. By default `<table>__base` is made.
+    #[serde(default)]
+    base_table: Option<String>,
+}
+
+fn changes(target: &Target) -> Table {
+    log_table(target, "changes")
+}
+
+impl SideTableJoin {
+    fn base_name(&self, target: &str) -> String {
+        self.base_table.clone().unwrap_or_else(|| helper_name(target, "base"))
+    }
+
+    fn base(&self, target: &Target) -> Table {
+        let base = target.table(self.base_name(&target.name)).unique_by(&target.key);
+        if self.base_table.is_some() { base.borrowed() } else { base }
+    }
+
+    /// Two anti-joins, where a `COALESCE` of both sides would hide new keys and values set to NULL.
+    fn view(&self, target: &Target) -> Query {
+        let (keyed, base, changes) = (Keyed::new(&self.options, target), self.base(target), changes(target));
+        let change_wins = target
+            .order_by
+            .as_ref()
+            .map(|version| col(version).is_null().or(other(version).at_least(col(version))));
+        let untouched =
+            Query::scan(&base).join(JoinKind::Anti, Query::scan(&changes), &keyed.identity(), change_wins);
+        let changed = keyed.newest_for_view(&changes).filter(!col(DELETED));
+        untouched.union(keyed.unless_outranked(changed, &base))
+    }
+}
+
+impl Strategy for SideTableJoin {
+    fn intake(&self, target: &TargetSpec) -> Result<Intake> {
+        if self.base_table.as_ref().is_some_and(|base| base.eq_ignore_ascii_case(&target.table)) {
+            return Err(Error::usage("`base_table` and `target.table` must differ")
+                .with_hint("the target is a view over the base, so give it a name of its own"));
+        }
+        let mut intake = self.options.intake(target, self.base_name(&target.table))?;
+        intake.borrowed = self.base_table.is_some();
+        intake.settings.extend(self.base_table.clone().map(|base| ("base_table".into(), base)));
+        Ok(intake)
+    }
+
+    fn layout(&self, target: &Target) -> Result<Layout> {
+        Ok(Layout::new([self.base(target), changes(target)]).with_view(&target.name, self.view(target)))
+    }
+
+    fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
+        let (keyed, changes) = (Keyed::new(&self.options, target), changes(target));
+        let history = keyed
+            .stored_versions(&self.base(target), batch, false)
+            .union(keyed.logged_versions(&changes, batch));
+        let plan = Plan::default().write(keyed.append(changes, batch, &history), Tally::Rows);
+        Ok(keyed.previewed(plan, batch, self.view(target), history))
+    }
+
+    /// The base comes first: a change that is in both tables wins the tie with itself.
+    fn compact(&self, target: &Target, compaction: &Compaction) -> Result<Plan> {
+        let (keyed, changes) = (Keyed::new(&self.options, target), changes(target));
+        let scope = keyed.compaction_scope(compaction)?;
+        let newest = keyed.newest(scan_within(&changes, &scope));
+        let mut fold = keyed.merge(newest.clone());
+        fold.delete_when = Some(col(DELETED));
+        fold.within = compaction.partitions.clone();
+        let remembered = newest.filter(col(DELETED).and(keyed.is_remembered(compaction)));
+        Ok(Plan::default()
+            .write(Write::Merge(self.base(target), fold), Tally::Rows)
+            .write(Write::Replace(changes, scope, remembered), Tally::Nothing))
+    }
+}

@@ -1,0 +1,100 @@
+//! A sink whose next commit can be made to go wrong.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use mergeline_core::{
+    Error, ErrorKind, Result,
+    data::Column,
+    plan::Write,
+    sink::{Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, ValueCheck},
+};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Fault {
+    /// The engine refuses a statement after all of the commit's writes.
+    LastStatementFails,
+    /// The commit lands, but its reply does not arrive.
+    ReplyIsLost,
+}
+
+/// The fault for the next commit.
+#[derive(Clone, Default)]
+pub(crate) struct Fuse(Arc<Mutex<Option<Fault>>>);
+
+impl Fuse {
+    pub(crate) fn replace(&self, fault: Option<Fault>) -> Option<Fault> {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), fault)
+    }
+}
+
+pub(crate) struct Faulty {
+    pub sink: Box<dyn Sink>,
+    pub fuse: Fuse,
+}
+
+#[async_trait]
+impl Sink for Faulty {
+    async fn commit(&mut self, commit: &Commit) -> Result<Receipt> {
+        match self.fuse.replace(None) {
+            None => self.sink.commit(commit).await,
+            Some(Fault::ReplyIsLost) => {
+                self.sink.commit(commit).await?;
+                Err(Error::new(ErrorKind::Unknown, "the test dropped the reply"))
+            }
+            Some(Fault::LastStatementFails) => {
+                let mut doomed = commit.clone();
+                doomed.records.extend(commit.records.last().map(|record| {
+                    let mut nowhere = record.table().clone();
+                    nowhere.name.push_str("_none");
+                    Write::Insert(nowhere, record.rows().clone())
+                }));
+                self.sink.commit(&doomed).await
+            }
+        }
+    }
+
+    fn label(&self) -> String {
+        self.sink.label()
+    }
+
+    fn value_check(&self) -> ValueCheck {
+        self.sink.value_check()
+    }
+
+    fn admit(&self, intent: &Intent<'_>) -> Result<()> {
+        self.sink.admit(intent)
+    }
+
+    async fn inspect(&mut self, names: &[String]) -> Result<Catalog> {
+        self.sink.inspect(names).await
+    }
+
+    async fn stage(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()> {
+        self.sink.stage(name, columns, batches).await
+    }
+
+    async fn stage_select(&mut self, name: &str, select: &Select) -> Result<Vec<Column>> {
+        self.sink.stage_select(name, select).await
+    }
+
+    async fn discard(&mut self) -> Result<()> {
+        self.sink.discard().await
+    }
+
+    fn render(&self, commit: &Commit) -> Result<Script> {
+        self.sink.render(commit)
+    }
+
+    async fn read(&mut self, read: &Read) -> Result<Rows> {
+        self.sink.read(read).await
+    }
+
+    async fn query(&mut self, sql: &str) -> Result<Rows> {
+        self.sink.query(sql).await
+    }
+
+    async fn drop_all(&mut self, relations: &Catalog) -> Result<()> {
+        self.sink.drop_all(relations).await
+    }
+}

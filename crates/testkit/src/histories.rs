@@ -1,0 +1,132 @@
+//! Random histories of batches and compactions, checked against the model. Keys and versions are few,
+//! so duplicates, ties, late rows and revivals are common.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use mergeline_core::{Error, Result};
+use serde_json::{Value as Json, json};
+
+use crate::{
+    Harness,
+    format::{Batch, Rows, Test},
+    harness::pipeline_from,
+    laws::Law,
+    model::{Change, Model},
+};
+
+pub(crate) const KEYED: [&str; 3] = ["upsert", "append-log", "side-table-join"];
+
+/// The options of one history. The first three follow the seed's low bits, so a few seeds cover them.
+#[derive(Debug)]
+struct Shape {
+    is_ordered: bool,
+    is_partial: bool,
+    is_stable: bool,
+    has_two_part_key: bool,
+    /// Whether the partition column is a timestamp, which may change within its day.
+    has_times: bool,
+    forgets: bool,
+}
+
+impl Harness {
+    /// For each seed, plays one random history with each keyed strategy, and compares the rows with an
+    /// in-memory model after every step. The error gives the seed and the history.
+    pub async fn check_histories(&self, seeds: Range<u64>) -> Result<()> {
+        let mut session = self.session().await?;
+        for seed in seeds {
+            let mut rng = Rng::with_seed(seed);
+            let shape = Shape {
+                is_ordered: seed & 3 != 3,
+                is_partial: seed & 4 != 0,
+                is_stable: seed % 3 == 1,
+                has_two_part_key: rng.bool(),
+                has_times: rng.bool(),
+                forgets: rng.u8(..4) == 0,
+            };
+            let test = shape.history(&mut rng);
+            let law = if shape.forgets { Law::AsWritten } else { Law::ALL[rng.usize(..Law::ALL.len())] };
+            for strategy in KEYED {
+                let pipeline = pipeline_from(&shape.spec(strategy))?;
+                session.rehearse(&pipeline, async |rig| rig.play(&test, law).await).await.map_err(
+                    |error| {
+                        let batches: Vec<_> =
+                            test.batches.iter().map(|batch| (&batch.rows, &batch.partitions)).collect();
+                        Error::refused(format!(
+                            "seed {seed}, {strategy}, {law:?}, {shape:?}: {error}\n{batches:?}"
+                        ))
+                    },
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Shape {
+    fn spec(&self, strategy: &str) -> Json {
+        let at = if self.has_times { "timestamp" } else { "date" };
+        json!({
+            "source": {"path": "batch"},
+            "target": {
+                "table": "histories",
+                "columns": {"id": "int64", "shop": "string", "ver": "int64", "at": at, "a": "string", "b": "numeric"},
+                "primary_key": if self.has_two_part_key { json!(["shop", "id"]) } else { json!("id") },
+                "partition_by": "at",
+            },
+            "strategy": {
+                "type": strategy,
+                "order_by": self.is_ordered.then_some("ver"),
+                "delete_column": "gone",
+                "partial_updates": self.is_partial,
+                "stable_partitions": self.is_stable,
+                "forget_deletes_after": self.forgets.then_some("0s"),
+            },
+        })
+    }
+
+    fn change(&self, rng: &mut Rng) -> Change {
+        let key = (rng.u8(..5), if self.has_two_part_key { rng.u8(..2) } else { 0 });
+        let day = if self.is_stable { key.0 % 3 } else { rng.u8(..3) };
+        let time = if self.has_times { format!("T0{}:00:00Z", rng.u8(..3)) } else { String::new() };
+        let at = (self.is_stable || rng.u8(..5) > 0).then(|| date(day) + &time);
+        let values = [
+            at,
+            rng.bool().then(|| rng.lowercase().to_string()),
+            rng.bool().then(|| format!("{}.5", rng.u8(..))),
+        ];
+        Change { key, version: rng.u8(..5), is_delete: rng.u8(..4) == 0, values }
+    }
+
+    fn history(&self, rng: &mut Rng) -> Test {
+        let mut model =
+            Model { is_ordered: self.is_ordered, is_partial: self.is_partial, ..Model::default() };
+        let steps = (0..rng.usize(4..9)).map(|step| {
+            let mut batch = Batch::default();
+            if step > 0 && rng.u8(..4) == 0 {
+                let day = (self.is_stable && rng.bool()).then(|| rng.u8(..3));
+                model.forget_deletes(|winner| self.forgets && day.is_none_or(|day| winner.key.0 % 3 == day));
+                (batch.compact, batch.partitions) = (true, day.map(date).into_iter().collect());
+            } else {
+                let changes: Vec<Change> = (0..rng.usize(1..9)).map(|_| self.change(rng)).collect();
+                model.apply(&changes);
+                batch.rows = Some(csv(changes.iter(), true));
+            }
+            Batch { expect: Some(csv(model.rows(), false)), ..batch }
+        });
+        Test { batches: steps.collect(), ..Test::default() }
+    }
+}
+
+fn date(day: u8) -> String {
+    format!("2025-03-0{}", day + 1)
+}
+
+fn csv<'a>(changes: impl Iterator<Item = &'a Change>, with_flag: bool) -> Rows {
+    let flag = |text: &str| if with_flag { format!(",{text}") } else { String::new() };
+    let lines = changes.map(|Change { key: (id, shop), version, is_delete, values }| {
+        let values = values.clone().map(Option::unwrap_or_default).join(",");
+        format!("{id},s{shop},{version},{values}{}\n", flag(&is_delete.to_string()))
+    });
+    Rows::Text(format!("id,shop,ver,at,a,b{}\n{}", flag("gone"), lines.collect::<String>()))
+}
