@@ -42,9 +42,10 @@ impl BigQuery {
     pub(super) async fn commit_jobs(&mut self, commit: &Commit) -> Result<Receipt> {
         let Jobs { steps, records } = Jobs::new(self.sql(), commit)?;
         self.set_up(commit).await?;
+        let (series, last) = self.await_last_job(commit).await?;
         let number = match self.earlier_append(commit).await? {
             Some(number) => number,
-            None => self.write_in_turn(commit, &steps).await?,
+            None => self.write_after(&series, last, commit, &steps).await?,
         };
         for record in &records {
             self.append_record(commit, record, number).await;
@@ -56,15 +57,21 @@ impl BigQuery {
     }
 
     /// The number of an append that an earlier attempt of this run lost track of, if it succeeded.
+    /// If it has yet to arrive, it and this attempt's append ask for the same number, and one of them runs.
     async fn earlier_append(&self, commit: &Commit) -> Result<Option<u64>> {
         let Some(Append { job_id, number }) = &self.last_append else { return Ok(None) };
         let job = self.api.await_job(job_id, &commit.run_id).await?;
         Ok(job.filter(|job| is_of(job, commit) && job.outcome.is_ok()).map(|_| *number))
     }
 
-    /// Runs `steps` under the next free numbers, and gives the last.
-    async fn write_in_turn(&mut self, commit: &Commit, steps: &[WritingJob]) -> Result<u64> {
-        let (series, mut number) = self.await_last_job(commit).await?;
+    /// Runs `steps` under the numbers that follow `number`, and gives the last.
+    async fn write_after(
+        &mut self,
+        series: &Series,
+        mut number: u64,
+        commit: &Commit,
+        steps: &[WritingJob],
+    ) -> Result<u64> {
         // What holds now still holds if this run wins the next number.
         self.verify(commit).await?;
         self.check_guards(commit).await?;

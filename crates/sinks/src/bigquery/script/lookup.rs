@@ -142,7 +142,8 @@ impl Lookups {
         for (at, Lookup { fields, query, .. }) in self.all().iter().enumerate().skip(first) {
             let found = variable(at);
             statements.push(format!("SET {found} = {}", parenthesized(query)));
-            statements.extend(fields.iter().map(|(name, _)| format!("SET {found}_{name} = {found}.{name}")));
+            statements
+                .extend(fields.iter().map(|(name, _)| format!("SET {found}_{name} = ({found}).{name}")));
         }
         statements
     }
