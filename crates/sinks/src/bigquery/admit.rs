@@ -100,7 +100,7 @@ pub(super) fn admit_commit(commit: &Commit) -> Result<()> {
         Write::Merge(_, merge) => merge.within.as_ref(),
         _ => None,
     });
-    named.into_iter().try_for_each(admit_partitions)
+    named.chain(&commit.partitions).try_for_each(admit_partitions)
 }
 
 fn admit_partitions(set: &PartitionSet) -> Result<()> {

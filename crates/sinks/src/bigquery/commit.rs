@@ -11,7 +11,6 @@ use mergeline_core::{
 
 use super::{
     api::{Api, Cause, Failure},
-    record::RunRecords,
     script::{KNOWN_COLUMNS, Setup, Shape, Transaction, joined},
     sink::BigQuery,
 };
@@ -51,7 +50,7 @@ impl BigQuery {
     /// A script can be cancelled, or die, just after its `COMMIT`. Gives the commit's number if it was so.
     async fn landed_despite(&self, failure: Failure, api: &Api, commit: &Commit) -> Result<u64> {
         let is_doubtful = matches!(failure.cause, Cause::Backend | Cause::Stopped | Cause::Interrupted);
-        match self.number(api, &RunRecords::of(commit)?.ours()).await {
+        match self.number(api, &commit.landed).await {
             Ok(Some(number)) => Ok(number),
             Err(error) if is_doubtful => {
                 let message =
@@ -122,7 +121,7 @@ impl BigQuery {
         }
     }
 
-    /// The one integer that `query` gives.
+    /// The integer that `query` gives, if it gives one.
     pub(super) async fn number(&self, api: &Api, query: &Query) -> Result<Option<u64>> {
         let sql = Renderer::new(&self.sql()).query(query)?;
         number_in(api.select("read", sql).await?).await

@@ -10,7 +10,6 @@ mod config;
 mod estimate;
 mod names;
 mod numbered;
-mod record;
 mod schema;
 mod script;
 mod sink;

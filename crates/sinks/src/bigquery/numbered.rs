@@ -10,13 +10,13 @@ use gcp_bigquery_client::model::{
 use mergeline_core::{
     CrashPoint, Error, ErrorKind, Result,
     data::Value,
+    plan::{Aggregate, Node, Query, Write, col},
     quoted,
     sink::{Action, Commit, Receipt},
 };
 
 use super::{
     api::{Finished, QueryJob},
-    record::RunRecords,
     script::{COMMIT_NUMBER, Disposition, JOB_SERIES, Jobs, WritingJob},
     sink::BigQuery,
 };
@@ -101,7 +101,7 @@ impl BigQuery {
         let series =
             Series(series.ok_or_else(|| Error::fatal(format!("{} has lost its row", quoted(state))))?);
         // BigQuery forgets jobs after six months, and the records lack those that failed or just ended.
-        let mut last = self.number(&self.api, &RunRecords::of(commit)?.greatest()).await?.unwrap_or(0);
+        let mut last = self.number(&self.api, &last_recorded(commit)?).await?.unwrap_or(0);
         while self.api.await_job(&series.job_id(last + 1), &commit.run_id).await?.is_some() {
             last += 1;
         }
@@ -194,4 +194,15 @@ impl BigQuery {
 
 fn is_of(job: &Finished, commit: &Commit) -> bool {
     job.run_id.as_ref() == Some(&commit.run_id)
+}
+
+/// The greatest number among the target's run records.
+fn last_recorded(commit: &Commit) -> Result<Query> {
+    let is_read =
+        |name: &String| commit.landed.reads(&|node| matches!(node, Node::Scan(table) if table.name == *name));
+    let runs = commit.records.iter().map(Write::table).find(|table| is_read(&table.name));
+    let (Some(runs), [number]) = (runs, commit.landed.columns()) else {
+        return Err(Error::fatal("the commit has no run record"));
+    };
+    Ok(Query::scan(runs).aggregate(&[], [(number.clone(), Aggregate::Max(col(&number.name)))]))
 }
