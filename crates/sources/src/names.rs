@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mergeline_core::data::Column;
+use mergeline_core::data::{Column, fold_name};
 
 /// Distinct names, numbered in order. They match as [`same_name`](mergeline_core::data::same_name) does.
 #[derive(Debug, Clone, Default)]
@@ -10,19 +10,15 @@ pub(crate) struct Names(HashMap<String, usize>);
 
 impl Names {
     pub(crate) fn of(columns: &[Column]) -> Self {
-        Self(columns.iter().enumerate().map(|(at, column)| (fold(&column.name), at)).collect())
+        Self(columns.iter().enumerate().map(|(at, column)| (fold_name(&column.name), at)).collect())
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
-        self.0.get(name).or_else(|| self.0.get(&fold(name))).copied()
+        self.0.get(name).or_else(|| self.0.get(&fold_name(name))).copied()
     }
 
     /// Numbers `name` as `at`, and says whether it is new.
     pub(crate) fn insert(&mut self, name: &str, at: usize) -> bool {
-        self.0.insert(fold(name), at).is_none()
+        self.0.insert(fold_name(name), at).is_none()
     }
-}
-
-fn fold(name: &str) -> String {
-    name.trim().to_lowercase()
 }

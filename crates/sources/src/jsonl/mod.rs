@@ -128,7 +128,13 @@ fn split<'a>(line: &'a str, members: &mut Members<'a>) -> Result<(), Fault> {
         }
         let message = error.to_string();
         let what = message.split(" at line ").next().unwrap_or_default();
-        Fault::new(format!("the line is not valid JSON: {what} at byte {}", error.column()))
+        let fault = Fault::new(format!("the line is not valid JSON: {what} at byte {}", error.column()));
+        match line.get(error.column().saturating_sub(1)..) {
+            Some(rest) if rest.starts_with("NaN") || rest.starts_with("Infinity") => {
+                fault.with_hint("JSON has no NaN or Infinity: write it in quotes, or write null")
+            }
+            _ => fault,
+        }
     })?;
     match members.iter().any(|(key, _)| key.trim().is_empty()) {
         true => Err(Fault::new("a key is empty, and so names no column")),

@@ -1,12 +1,6 @@
 //! A Parquet file as Arrow batches of bounded size, whatever its bytes are.
 
-use std::{
-    cell::Cell,
-    fmt::Display,
-    fs::File,
-    panic::{self, AssertUnwindSafe},
-    sync::{Arc, Once},
-};
+use std::{fs::File, sync::Arc};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, Schema};
@@ -18,14 +12,22 @@ use parquet::{
     },
     basic::{Compression, Type as Physical},
     errors::ParquetError,
-    file::metadata::{
-        ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-        RowGroupMetaData,
+    file::{
+        FOOTER_SIZE,
+        metadata::{
+            FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+            ParquetStatisticsPolicy, RowGroupMetaData,
+        },
+        reader::{ChunkReader, Length},
     },
     schema::types::{SchemaDescriptor, Type, TypePtr},
 };
 
-use super::node::{Node, with_views};
+use super::{
+    depth::schema_depth,
+    guard::guarded,
+    node::{Node, with_views},
+};
 use crate::{
     input::Input,
     limits::{CHUNK_BYTES, ChunkSize, MAX_PARQUET_DEPTH, MAX_RECORD, check_columns, record_too_long},
@@ -44,15 +46,16 @@ impl<'a> ParquetFile<'a> {
     /// Reads the footer only.
     pub(super) fn open(input: &'a Input) -> Result<Self> {
         let file = input.open()?;
-        let footer = guarded(input, || read_footer(&file, None))?;
-        let leaves = footer.file_metadata().schema_descr_ptr();
-        check_columns(leaves.num_columns()).map_err(|error| error.at(&input.name))?;
-        if leaves.columns().iter().any(|leaf| leaf.path().parts().len() > MAX_PARQUET_DEPTH) {
+        let bytes = guarded(input, || read_footer(&file))?;
+        if guarded(input, || schema_depth(&bytes).ok_or("Corrupt schema"))? > MAX_PARQUET_DEPTH {
             return Err(
                 input.refuse(format!("the schema nests deeper than the limit of {MAX_PARQUET_DEPTH}"))
             );
         }
-        let metadata = guarded(input, || plan_decoding(&file, footer))?;
+        let footer = guarded(input, || decode_footer(&bytes, None))?;
+        let leaves = footer.file_metadata().schema_descr_ptr();
+        check_columns(leaves.num_columns()).map_err(|error| error.at(&input.name))?;
+        let metadata = guarded(input, || plan_decoding(&bytes, footer))?;
         let columns: Arc<[_]> = Node::fields(metadata.schema().fields(), &mut leaves.columns().iter()).into();
         let mut index = Names::default();
         for (at, (name, _)) in columns.iter().enumerate() {
@@ -122,20 +125,32 @@ fn mean_row_bytes(group: &RowGroupMetaData) -> usize {
     usize::try_from(mean.max(1)).unwrap_or(usize::MAX)
 }
 
-fn read_footer(file: &File, schema: Option<SchemaDescriptor>) -> Result<ParquetMetaData, ParquetError> {
+fn read_footer(file: &File) -> Result<Vec<u8>, ParquetError> {
+    let too_short = || ParquetError::General("The file is shorter than its footer".into());
+    let end = file.len().checked_sub(FOOTER_SIZE as u64).ok_or_else(too_short)?;
+    let tail = FooterTail::try_from(&file.get_bytes(end, FOOTER_SIZE)?[..])?;
+    if tail.is_encrypted_footer() {
+        return Err(ParquetError::General("The file is encrypted".into()));
+    }
+    let start = end.checked_sub(tail.metadata_length() as u64).ok_or_else(too_short)?;
+    Ok(file.get_bytes(start, tail.metadata_length())?.into())
+}
+
+fn decode_footer(bytes: &[u8], schema: Option<SchemaDescriptor>) -> Result<ParquetMetaData, ParquetError> {
     let mut options =
         ParquetMetaDataOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
     if let Some(schema) = schema {
         options.set_schema(Arc::new(schema));
     }
-    ParquetMetaDataReader::new().with_metadata_options(Some(options)).parse_and_finish(file)
+    ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options))
 }
 
 /// Chooses the Arrow types. The writer's own choices, such as dictionaries, are left out of it.
-fn plan_decoding(file: &File, mut footer: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
+fn plan_decoding(bytes: &[u8], mut footer: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
     let schema = footer.file_metadata().schema_descr();
     if schema.columns().iter().any(|leaf| leaf.physical_type() == Physical::INT96) {
-        footer = read_footer(file, Some(SchemaDescriptor::new(int96_as_bytes(&schema.root_schema_ptr())?)))?;
+        footer =
+            decode_footer(bytes, Some(SchemaDescriptor::new(int96_as_bytes(&schema.root_schema_ptr())?)))?;
     }
     let plain = parquet_to_arrow_schema(footer.file_metadata().schema_descr(), None)?;
     let schema = Schema::new(plain.fields().iter().map(with_views).collect::<Fields>());
@@ -156,28 +171,4 @@ fn int96_as_bytes(ty: &TypePtr) -> Result<TypePtr, ParquetError> {
         }
         Type::PrimitiveType { .. } => ty.clone(),
     })
-}
-
-/// Calls the library, which panics on some damaged files. Such a panic is an error, and prints nothing.
-fn guarded<T, E: Display>(input: &Input, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static QUIET_HOOK: Once = Once::new();
-    QUIET_HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_GUARDED.get() {
-                report(panic);
-            }
-        }));
-    });
-    IS_GUARDED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
-    IS_GUARDED.set(false);
-    let cause = match outcome {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => quoted(error.to_string().rsplit("error: ").next().unwrap_or_default()),
-        Err(_) => "its data contradicts its metadata".to_owned(),
-    };
-    let hint = "it may be cut short, damaged, or of another `source.format`";
-    Err(input.refuse(format!("cannot read the file as Parquet: {cause}")).with_hint(hint))
 }

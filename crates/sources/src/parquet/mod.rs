@@ -4,7 +4,9 @@
 //! every format has the same rules and the same messages.
 
 mod cast;
+mod depth;
 mod file;
+mod guard;
 mod node;
 mod render;
 

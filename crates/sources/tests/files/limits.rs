@@ -98,6 +98,15 @@ fn a_parquet_schema_may_have_a_hundred_levels() {
 }
 
 #[test]
+fn a_parquet_schema_that_would_overflow_the_stack_is_refused() {
+    // No writer survives such a schema, so this is its Thrift: a list of 2^14 groups with one child each.
+    let groups = b"\x35\x02\x18\x01a\x15\x02\x00".repeat(1 << 14);
+    let footer = [&b"\x15\x02\x19\xfc\x80\x80\x01"[..], &groups].concat();
+    let bytes = [&b"PAR1"[..], &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    file("in.parquet", bytes).is_refused(&["limit of 100"]);
+}
+
+#[test]
 fn chunks_stay_small_when_the_table_is_much_wider_than_the_file() {
     let wide: Vec<_> = (0..1_000).map(|at| Column::new(format!("c{at}"), ColumnType::Numeric)).collect();
     for mut sample in [
