@@ -10,8 +10,12 @@
 
 #[cfg(feature = "bigquery")]
 mod bigquery;
+#[cfg(feature = "duckdb")]
+mod duckdb;
 #[cfg(any(feature = "duckdb", feature = "postgres", feature = "sqlite"))]
 mod local;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;

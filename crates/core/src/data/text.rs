@@ -62,6 +62,9 @@ pub fn parse_numeric(text: &str) -> Option<i128> {
         [b'-', rest @ ..] => (true, rest),
         [b'+', rest @ ..] | rest => (false, rest),
     };
+    if let Some(value) = parse_short_numeric(unsigned) {
+        return Some(if negative { -value } else { value });
+    }
     // Zeros wait until a digit follows them, so that any number of trailing ones fits.
     let (mut value, mut zeros, mut shift) = (0_i128, 0_u32, i64::from(NUMERIC_SCALE));
     let (mut seen_digit, mut seen_point) = (false, false);
@@ -89,6 +92,24 @@ pub fn parse_numeric(text: &str) -> Option<i128> {
         value = times_power_of_ten(value, u32::try_from(shift + i64::from(zeros)).ok()?)?;
     }
     (seen_digit && value < 10_i128.pow(38)).then_some(if negative { -value } else { value })
+}
+
+/// The usual amount, whose digits fit in 64 bits, needs no checked arithmetic.
+fn parse_short_numeric(unsigned: &[u8]) -> Option<i128> {
+    const UNITS: [u32; 10] =
+        [1_000_000_000, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+    if unsigned.len() > 18 || !unsigned.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut decimals) = (0_u64, None);
+    for (at, &byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + u64::from(byte - b'0'),
+            b'.' if decimals.is_none() => decimals = Some(unsigned.len() - at - 1),
+            _ => return None,
+        }
+    }
+    Some(i128::from(digits) * i128::from(*UNITS.get(decimals.unwrap_or(0))?))
 }
 
 fn times_power_of_ten(value: i128, power: u32) -> Option<i128> {
@@ -144,6 +165,18 @@ pub fn instant_in(zone: Tz, wall: i64) -> Option<i64> {
     Some(local.timestamp_micros()).filter(|instant| INSTANTS.contains(instant))
 }
 
+/// A load spends much of its time on dates, and this is quicker than building a `NaiveDate`.
+fn days_since_1970(year: u32, month: u32, day: u32) -> Option<i32> {
+    const BEFORE_MONTH: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    let is_leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+    let before = |month: u32| {
+        Some(BEFORE_MONTH.get(month.checked_sub(1)? as usize)? + u32::from(is_leap && month > 2))
+    };
+    let (ordinal, past) = (before(month)? + day, year - 1);
+    let days = past * 365 + past / 4 - past / 100 + past / 400 + ordinal;
+    (day > 0 && ordinal <= before(month + 1)?).then_some(days as i32 - DAYS_BEFORE_1970)
+}
+
 struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {
@@ -152,13 +185,22 @@ impl<'a> Cursor<'a> {
         read(&mut cursor).filter(|_| cursor.0.is_empty())
     }
 
+    #[inline(always)]
     fn eat(&mut self, any_of: &[u8]) -> bool {
         let found = self.0.first().is_some_and(|byte| any_of.contains(byte));
         self.0 = &self.0[usize::from(found)..];
         found
     }
 
+    #[inline(always)]
     fn number(&mut self, shortest: usize, longest: usize) -> Option<u32> {
+        if let Some((digits, rest)) = self.0.split_at_checked(longest)
+            && digits.iter().all(u8::is_ascii_digit)
+        {
+            // Most numbers are padded, and a loop of a known length is unrolled.
+            self.0 = rest;
+            return Some(digits.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0')));
+        }
         let (mut value, mut length) = (0, 0);
         while let Some(digit @ b'0'..=b'9') = self.0.get(length).filter(|_| length < longest) {
             value = value * 10 + u32::from(digit - b'0');
@@ -173,7 +215,7 @@ impl<'a> Cursor<'a> {
         let separator = [*self.0.first()?];
         let month = self.eat(b"-/.").then(|| self.number(1, 2))??;
         let day = self.eat(&separator).then(|| self.number(1, 2))??;
-        Some(NaiveDate::from_ymd_opt(year as i32, month, day)?.num_days_from_ce() - DAYS_BEFORE_1970)
+        days_since_1970(year, month, day)
     }
 
     fn time(&mut self) -> Option<i64> {
@@ -274,6 +316,16 @@ mod tests {
         assert_eq!(parse_numeric(&format!("{}.999999999", "9".repeat(29))), Some(10_i128.pow(38) - 1));
         for bad in ["", ".", "-", "e5", "1e", "0.1234567891", "1e29", "1,5", "1.2.3", "1e2147483647"] {
             assert_eq!(parse_numeric(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn dates_agree_with_the_calendar() {
+        for year in [1, 4, 1900, 1970, 2000, 2023, 2024, 9999] {
+            for (month, day) in (0..=13).flat_map(|month| (0..=32).map(move |day| (month, day))) {
+                let expected = NaiveDate::from_ymd_opt(year, month, day).map(|date| date.to_epoch_days());
+                assert_eq!(parse_date(&format!("{year:04}-{month}-{day:02}")), expected);
+            }
         }
     }
 

@@ -19,6 +19,13 @@ const SCALARS: [(&str, ColumnType); 11] = [
     ("json", ColumnType::Json),
 ];
 
+impl ColumnType {
+    /// Every type that is neither an array nor a struct.
+    pub fn scalars() -> impl Iterator<Item = Self> {
+        SCALARS.into_iter().map(|(_, ty)| ty)
+    }
+}
+
 fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }

@@ -61,6 +61,11 @@ impl MergeParts<'_> {
         comma_list(names.map(|name| format!("{name} = {alias}.{name}")))
     }
 
+    /// Whether a stored row can ever outrank an incoming one.
+    pub(crate) fn can_lose(&self) -> bool {
+        self.merge.only_if.is_some()
+    }
+
     /// [`wins`](Self::wins) for an incoming row called `alias` that has only the table's columns,
     /// if the condition needs no others.
     pub(crate) fn wins_as(&self, alias: &str) -> Option<String> {

@@ -111,7 +111,8 @@ pub(super) fn build<'a>(dialect: &'a dyn LocalDialect, commit: &'a Commit) -> Re
     });
     script.plain(replaced);
     commit.ddl.iter().try_for_each(|ddl| script.ddl(ddl, commit))?;
-    script.push(format!("UPDATE {state} SET {commits} = {commits} + 1 RETURNING {commits}"), Role::Number);
+    script.plain([format!("UPDATE {state} SET {commits} = {commits} + 1")]);
+    script.push(format!("SELECT {commits} FROM {state}"), Role::Number);
     for guard in &commit.guards {
         script.push(format!("{}\nLIMIT 1", script.renderer.query(guard)?), Role::Guard);
     }

@@ -1,0 +1,89 @@
+//! DuckDB's SQL.
+
+use mergeline_core::{
+    data::{Column, ColumnType},
+    plan::{Index, Table},
+};
+
+use super::types;
+use crate::{
+    local::{LocalDialect, MergeParts, Upsert},
+    sql::{Dialect, Style, comma_list, hex},
+};
+
+pub(super) struct DuckDbDialect;
+
+impl Dialect for DuckDbDialect {
+    fn style(&self) -> Style {
+        Style { ignores_nulls: true, ..Style::default() }
+    }
+
+    fn type_name(&self, ty: &ColumnType) -> String {
+        types::name(ty)
+    }
+
+    fn staged(&self, name: &str, _: &[Column]) -> String {
+        format!("temp.main.{}", self.identifier(name))
+    }
+
+    fn bytes(&self, bytes: &[u8]) -> String {
+        format!("unhex('{}')", hex(bytes))
+    }
+
+    fn epoch_seconds(&self, sql: &str, _: &ColumnType) -> String {
+        // Division rounds towards zero, so move every instant above it first.
+        format!("((epoch_us({sql}) + 100000000000000000) // 1000000 - 100000000000)")
+    }
+
+    fn quotient(&self, dividend: &str, divisor: i64) -> String {
+        format!("({dividend} // {divisor})")
+    }
+
+    /// `hash` is quicker, but may change with DuckDB's version.
+    fn row_hash(&self, values: &[(Column, String)]) -> String {
+        let texts = comma_list(values.iter().map(|(_, sql)| self.as_text(sql)));
+        format!("CAST(md5_number(CAST([{texts}] AS VARCHAR)) & 4294967295 AS BIGINT)")
+    }
+
+    fn as_text(&self, sql: &str) -> String {
+        format!("CAST({sql} AS VARCHAR)")
+    }
+
+    fn try_cast(&self, sql: &str, _: &Column, to: &Column) -> String {
+        format!("TRY_CAST({sql} AS {})", self.column_type(to))
+    }
+
+    /// Even a constant gets its type, since results are decoded by their Arrow type.
+    fn for_reading(&self, sql: &str, column: &Column) -> String {
+        format!("CAST({sql} AS {})", self.type_name(&column.ty))
+    }
+}
+
+impl LocalDialect for DuckDbDialect {
+    /// The file's lock excludes other processes, and the runner other threads.
+    fn begin(&self, _: &str) -> Vec<String> {
+        vec!["BEGIN".into()]
+    }
+
+    fn prepare_namespace(&self, target: &str) -> Option<String> {
+        target
+            .rsplit_once('.')
+            .map(|(schema, _)| format!("CREATE SCHEMA IF NOT EXISTS {}", self.table(schema)))
+    }
+
+    /// Its joins use no index, and its scans skip blocks by their least and greatest values.
+    fn create_index(&self, _: &Table, _: &Index) -> Option<String> {
+        None
+    }
+
+    /// A delete and an insert are several times as fast as `MERGE`, which updates column by column.
+    fn upsert(&self, merge: &MergeParts<'_>) -> Upsert {
+        let MergeParts { table, source, on, .. } = merge;
+        let mut insert =
+            format!("INSERT INTO {table} ({})\nSELECT {}\nFROM {source} AS s", merge.columns(), merge.row());
+        if merge.can_lose() {
+            insert += &format!("\nWHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE {on})");
+        }
+        Upsert { first: Some(self.delete_matches(merge)), writes: vec![insert] }
+    }
+}

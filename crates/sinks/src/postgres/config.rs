@@ -1,0 +1,141 @@
+//! Where the server is: the URL first, then the `PG*` variables, as `psql` has it.
+
+use std::{collections::BTreeMap, env};
+
+use mergeline_core::{Error, Result};
+use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_postgres::Config;
+use url::Url;
+
+use super::tls::Tls;
+
+// No `Debug`: both fields may hold a password.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct PostgresConfig {
+    /// `postgres://USER@HOST:PORT/DATABASE?sslmode=…`. What it leaves out comes from the `PG*` variables.
+    #[serde(default)]
+    pub url: String,
+    /// The password, if it is in neither the URL nor `PGPASSWORD`. It needs no escaping here.
+    #[serde(default)]
+    pub password: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Server {
+    pub config: Config,
+    pub tls: Tls,
+    pub label: String,
+}
+
+/// Each connection parameter that the environment can give, with its variable.
+const VARIABLES: [(&str, &str); 12] = [
+    ("host", "PGHOST"),
+    ("port", "PGPORT"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("dbname", "PGDATABASE"),
+    ("options", "PGOPTIONS"),
+    ("application_name", "PGAPPNAME"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+];
+const DEFAULTS: [(&str, &str); 4] =
+    [("host", "localhost"), ("port", "5432"), ("application_name", "mergeline"), ("connect_timeout", "20")];
+
+pub(super) type Parameters = BTreeMap<String, String>;
+
+impl PostgresConfig {
+    pub(super) fn server(&self) -> Result<Server> {
+        let mut parameters = self.parameters(|name| env::var(name).ok())?;
+        let get = |key: &str| parameters.get(key).map_or("", String::as_str);
+        let label = format!("postgres://{}:{}/{}", get("host"), get("port"), get("dbname"));
+        let tls = Tls::take_from(&mut parameters)?;
+        let pair = |(key, value): (&String, &String)| {
+            format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"))
+        };
+        let mut config: Config =
+            parameters.iter().map(pair).collect::<String>().parse().map_err(|_| malformed())?;
+        config.ssl_mode(tls.mode());
+        Ok(Server { config, tls, label })
+    }
+
+    fn parameters(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Parameters> {
+        let mut parameters: Parameters = DEFAULTS.map(|(key, value)| (key.into(), value.into())).into();
+        let inherited = VARIABLES.iter().filter_map(|(key, name)| Some((key.to_string(), variable(name)?)));
+        let given =
+            if self.url.is_empty() { Vec::new() } else { parse_url(&self.url).ok_or_else(malformed)? };
+        let password = self.password.clone().map(|password| ("password".into(), password));
+        parameters.extend(inherited.chain(given).chain(password).filter(|(_, value)| !value.is_empty()));
+        Ok(parameters)
+    }
+}
+
+/// It repeats nothing of the URL, any piece of which may be part of a password.
+fn malformed() -> Error {
+    Error::usage("the PostgreSQL URL is malformed, or has an unknown parameter").with_hint(
+        "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode any @ : / ? # % in the password",
+    )
+}
+
+fn parse_url(text: &str) -> Option<Vec<(String, String)>> {
+    // A user with no host is fine for `psql`, but is no URL, so a stand-in takes the host's place.
+    const NO_HOST: &str = "host.invalid";
+    let url =
+        Url::parse(text).or_else(|_| Url::parse(&text.replacen("@/", &format!("@{NO_HOST}/"), 1))).ok()?;
+    let pairs = url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
+    let query: Vec<_> = pairs.map(|pair| pair.split_once('=')).collect::<Option<_>>()?;
+    // Where a password holds a bare / ? or #, its rest has ended up after the host.
+    let is_word = |key: &str| key.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    if url.cannot_be_a_base()
+        || url.path().contains('@')
+        || url.fragment().is_some()
+        || !query.iter().all(|(key, _)| is_word(key))
+    {
+        return None;
+    }
+    let port = url.port().map(|port| port.to_string()).unwrap_or_default();
+    let parts = [
+        ("host", url.host_str().filter(|host| *host != NO_HOST).unwrap_or_default().trim_matches(['[', ']'])),
+        ("port", &port),
+        ("user", url.username()),
+        ("password", url.password().unwrap_or_default()),
+        ("dbname", url.path().trim_start_matches('/')),
+    ];
+    let decode =
+        |(key, value): (&str, &str)| Some((key.into(), percent_decode_str(value).decode_utf8().ok()?.into()));
+    parts.into_iter().chain(query).map(decode).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parameters(url: &str) -> Result<String> {
+        let variable = |name: &str| ["PGPORT", "PGUSER"].contains(&name).then(|| format!("${name}"));
+        let all = PostgresConfig { url: url.into(), password: None }.parameters(variable)?;
+        Ok(["host", "port", "user", "password", "dbname"]
+            .map(|key| all.get(key).map_or("-", |v| v))
+            .join(" "))
+    }
+
+    #[test]
+    fn the_url_wins_and_the_environment_fills_in() {
+        assert_eq!(parameters("postgres://db/shop").unwrap(), "db $PGPORT $PGUSER - shop");
+        assert_eq!(parameters("postgresql://me:a%2Fb@[::1]:7/").unwrap(), "::1 7 me a/b -");
+        assert_eq!(parameters("postgres://me@/shop?host=/run/pg").unwrap(), "/run/pg $PGPORT me - shop");
+    }
+
+    #[test]
+    fn a_password_that_breaks_the_url_is_not_repeated() {
+        for url in
+            ["postgres://me:12/hunter2@db/shop", "postgres://me:12?hunter2@db", "postgres://me:hunter2#@db"]
+        {
+            assert!(!parameters(url).unwrap_err().to_string().contains("hunter2"), "{url}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! PostgreSQL's SQL.
+
+use mergeline_core::{
+    data::{Column, ColumnType},
+    plan::{Index, Table},
+};
+
+use super::types;
+use crate::{
+    local::{LocalDialect, MergeParts, Upsert},
+    sql::{Dialect, Style, comma_list, hex},
+};
+
+pub(super) struct PostgresDialect;
+
+impl Dialect for PostgresDialect {
+    fn style(&self) -> Style {
+        Style::default()
+    }
+
+    fn type_name(&self, ty: &ColumnType) -> String {
+        types::name(ty)
+    }
+
+    fn staged(&self, name: &str, _: &[Column]) -> String {
+        format!("pg_temp.{}", self.identifier(name))
+    }
+
+    fn bytes(&self, bytes: &[u8]) -> String {
+        format!("decode('{}', 'hex')", hex(bytes))
+    }
+
+    /// `CURRENT_TIMESTAMP` is from before the wait for the lock, so it would not follow commit order.
+    fn commit_time(&self) -> String {
+        "statement_timestamp()".into()
+    }
+
+    fn epoch_seconds(&self, sql: &str, _: &ColumnType) -> String {
+        format!("CAST(floor(extract(epoch FROM {sql})) AS bigint)")
+    }
+
+    fn row_hash(&self, values: &[(Column, String)]) -> String {
+        let row = comma_list(values.iter().map(|(_, sql)| sql));
+        format!("CAST(CAST('x' || left(md5(CAST(ROW({row}) AS text)), 8) AS bit(32)) AS bigint)")
+    }
+
+    fn as_text(&self, sql: &str) -> String {
+        format!("(CAST({sql} AS text) COLLATE \"C\")")
+    }
+
+    /// The database's own collation would order text otherwise than the other sinks do.
+    fn sortable(&self, sql: &str, column: &Column) -> String {
+        if column.ty.is_comparable() && column.ty != ColumnType::String {
+            sql.to_owned()
+        } else {
+            self.as_text(sql)
+        }
+    }
+
+    fn cast(&self, sql: &str, from: &Column, to: &Column) -> String {
+        let name = self.column_type(to);
+        match (&from.ty, &to.ty) {
+            _ if self.column_type(from) == name => sql.to_owned(),
+            // Only `integer` converts to and from `boolean`.
+            (ColumnType::Int64, ColumnType::Bool) | (ColumnType::Bool, ColumnType::Int64) => {
+                format!("CAST(CAST({sql} AS integer) AS {name})")
+            }
+            _ => format!("CAST({sql} AS {name})"),
+        }
+    }
+
+    fn for_reading(&self, sql: &str, column: &Column) -> String {
+        if types::array_item(&column.ty).is_some() { format!("to_json({sql})") } else { sql.to_owned() }
+    }
+}
+
+impl LocalDialect for PostgresDialect {
+    /// An advisory lock, because the target's tables may not exist yet.
+    fn begin(&self, target: &str) -> Vec<String> {
+        let schema = if target.contains('.') { "" } else { "coalesce(current_schema(), '') || '.' || " };
+        let key = format!("hashtextextended('mergeline:' || {schema}{}, 0)", self.string(target));
+        vec!["BEGIN".into(), format!("SELECT pg_advisory_xact_lock({key})")]
+    }
+
+    fn lock_view(&self, name: &str) -> Option<String> {
+        Some(format!("LOCK TABLE {}", self.table(name)))
+    }
+
+    fn create_index(&self, table: &Table, index: &Index) -> Option<String> {
+        let columns = comma_list(index.columns.iter().map(|name| self.identifier(name)));
+        let unique = if index.unique { "UNIQUE " } else { "" };
+        Some(format!("CREATE {unique}INDEX ON {} ({columns})", self.table(&table.name)))
+    }
+
+    fn annotate(&self, table: &Table, column: &Column) -> Option<String> {
+        (column.ty != ColumnType::Json && self.column_type(column) == "json").then(|| {
+            let comment = self.string(&format!("{}{}", types::TYPE_COMMENT, column.ty));
+            format!(
+                "COMMENT ON COLUMN {}.{} IS {comment}",
+                self.table(&table.name),
+                self.identifier(&column.name)
+            )
+        })
+    }
+
+    fn analyze(&self, table: &str) -> Option<String> {
+        Some(format!("ANALYZE {table}"))
+    }
+
+    fn upsert(&self, merge: &MergeParts<'_>) -> Upsert {
+        let MergeParts { table, source, on, wins, .. } = merge;
+        let statement = format!(
+            "MERGE INTO {table} AS t\nUSING {source} AS s\nON {on}\nWHEN MATCHED AND {wins} THEN\n  UPDATE SET {}\n\
+             WHEN NOT MATCHED THEN\n  INSERT ({}) OVERRIDING SYSTEM VALUE\n  VALUES ({})",
+            merge.assignments("s"),
+            merge.columns(),
+            merge.row(),
+        );
+        Upsert { first: None, writes: vec![statement] }
+    }
+}
