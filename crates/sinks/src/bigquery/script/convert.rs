@@ -95,8 +95,9 @@ fn scalar(sql: &str, from: &Column, to: &Column, safe: bool) -> Option<String> {
     let (ours, theirs) = (value_type(from), value_type(to));
     Some(match (ours.as_str(), theirs.as_str()) {
         _ if ours == theirs => sql.to_owned(),
-        // The default mode rejects some floats that it would keep. Those from files have been checked.
-        ("STRING", "JSON") => format!("{prefix}PARSE_JSON({sql}, wide_number_mode => 'round')"),
+        ("STRING", "JSON") if safe => format!("SAFE.PARSE_JSON({sql})"),
+        // By now the text has been checked, and the exact mode also rejects some floats that it would keep.
+        ("STRING", "JSON") => format!("PARSE_JSON({sql}, wide_number_mode => 'round')"),
         (_, "JSON") => unless_null(sql, &format!("TO_JSON({sql})")),
         ("STRING", "GEOGRAPHY") => format!("{prefix}ST_GEOGFROMTEXT({sql})"),
         ("GEOGRAPHY", "STRING") => format!("ST_ASTEXT({sql})"),

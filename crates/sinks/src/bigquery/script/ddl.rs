@@ -3,7 +3,7 @@
 use mergeline_core::{
     Result,
     data::{Column, ColumnType},
-    plan::{Buckets, JoinKind, Partitioning, Query, Table},
+    plan::{Buckets, Expr, Node, Partitioning, Query, Table, col},
     sink::{COMMITS, Commit, Ddl},
     spec::Granularity,
 };
@@ -50,14 +50,16 @@ impl Setup {
 /// describes another layout, the script stops before it creates anything else.
 fn create_state(sql: GoogleSql<'_>, commit: &Commit) -> Result<Vec<String>> {
     let Some(row) = &commit.lock.first_row else { return Ok(Vec::new()) };
+    let Node::Project { values, .. } = row.node() else { return Err(unsupported(row)) };
     let state = &commit.lock.table;
-    let (column, value) = state::own_column(commit, sql.config.dml);
-    let select = Renderer::new(&sql).query(&row.clone().with(column, value))?;
+    let cells = row.columns().iter().cloned().zip(values.iter().cloned());
+    let row = Query::row(cells.clone().chain([state::own_column(commit, sql.config.dml)]));
+    let select = Renderer::new(&sql).query(&row)?;
     let create = format!("CREATE TABLE IF NOT EXISTS {} AS\n{select}", sql.path(&state.name));
 
-    let fixed = state.columns.iter().map(|column| column.name.clone()).filter(|name| name != COMMITS);
-    let unlike_ours = Query::scan(state).join(JoinKind::Anti, row.clone(), &fixed.collect::<Vec<_>>(), None);
-    Ok(vec![create, stale_if(&[sql.exists(&unlike_ours)?])])
+    let fixed = cells.filter(|(column, _)| column.name != COMMITS);
+    let differs = Expr::Any(fixed.map(|(column, ours)| col(column.name).differs_from(ours)).collect());
+    Ok(vec![create, stale_if(&[sql.exists(&Query::scan(state).filter(differs))?])])
 }
 
 fn create_table(sql: GoogleSql<'_>, table: &Table) -> Result<String> {

@@ -42,7 +42,7 @@ impl Dml<'_> {
 
     fn insert(&self, table: &Table, rows: &Query) -> Result<String> {
         let rows = self.renderer.query(&rows.clone().select(&table.columns))?;
-        Ok(format!("INSERT INTO {} ({})\n{rows}", self.sql.path(&table.name), names(&table.columns)))
+        Ok(format!("INSERT INTO {}\n  ({})\n{rows}", self.sql.path(&table.name), names(&table.columns)))
     }
 
     /// With `ON FALSE` there is no join, and only the partitions that the last clause names are read.
@@ -129,8 +129,10 @@ fn insert_values(table: &Table) -> String {
 fn update(table: &Table) -> String {
     let has_values = table.columns.len() > table.key.len();
     let columns = table.columns.iter().filter(|column| !(has_values && table.key.contains(&column.name)));
-    format!(
-        "UPDATE SET {}",
-        comma_list(columns.map(|column| format!("{0} = incoming.{0}", identifier(&column.name))))
-    )
+    let assign = |column: &Column| {
+        // On its own, the alias would mean the whole row.
+        let alias = if same_name(&column.name, "stored") { "stored." } else { "" };
+        format!("{alias}{0} = incoming.{0}", identifier(&column.name))
+    };
+    format!("UPDATE SET {}", comma_list(columns.map(assign)))
 }

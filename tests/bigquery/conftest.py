@@ -1,0 +1,114 @@
+"""Fixtures. By default every test goes through the proxy to the emulator, and all SQL sent is shown to the analyzer.
+
+With --dataset, the tests that need no proxy run on BigQuery itself, along with those marked `service`.
+"""
+
+import re
+import socket
+import subprocess
+import time
+import uuid
+
+import pytest
+from analyzer import Analyzer
+from harness import REPOSITORY, Pipeline, with_options
+from proxy import PROJECT, ROOT, Proxy
+from wire import Request
+
+GENERATED = re.compile(r"[0-9a-f]{10,}|'(?:\\.|[^'\\])*'|\b\d+\b")
+accepted = set()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--binary", required=True, help="the mergeline binary")
+    parser.addoption("--dataset", help="bigquery://PROJECT/DATASET, to test on BigQuery itself")
+    parser.addoption("--update-scripts", action="store_true", help="rewrite the snapshots in scripts/")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "service: shows what only BigQuery itself can")
+
+
+def pytest_collection_modifyitems(config, items):
+    def fits(item):
+        return "proxy" not in item.fixturenames if config.option.dataset else not item.get_closest_marker("service")
+
+    config.hook.pytest_deselected(items=[item for item in items if not fits(item)])
+    items[:] = filter(fits, items)
+
+
+class Emulator:
+    """It slows down as it fills, so it is started afresh every so often."""
+
+    JOBS_PER_START = 100
+
+    def __init__(self):
+        self.process, self.port, self.jobs = None, 0, 0
+
+    def port_for_a_test(self):
+        if not self.process or self.jobs > self.JOBS_PER_START:
+            self.stop()
+            self.start()
+            self.jobs = 0
+        return self.port
+
+    def start(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.process = subprocess.Popen([REPOSITORY / "scripts/bigquery/emulator", str(self.port)])
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                return Request("GET", f"{ROOT}/datasets").send_to(self.port)
+            except ConnectionError:
+                time.sleep(0.1)
+        pytest.exit("the emulator did not start", returncode=1)
+
+    def stop(self):
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    emulator = Emulator()
+    yield emulator
+    emulator.stop()
+
+
+@pytest.fixture
+def proxy(emulator):
+    proxy = Proxy(emulator.port_for_a_test())
+    yield proxy
+    proxy.close()
+    emulator.jobs += len(proxy.jobs)
+    assert all(rule.used for rule in proxy.call_rules + proxy.job_rules), "a fault was never injected"
+    assert not any("insertAll" in request.path for request in proxy.requests)
+    analyzer = Analyzer(proxy.schemas)
+    for job in proxy.jobs.values():
+        # What `mergeline query` sends is the test's own, and so is a job that could not succeed.
+        shape = GENERATED.sub("", job.sql)
+        if job.step != "query" and not (job.step == "stage" and job.error) and shape not in accepted:
+            assert "\n\n".join(analyzer.rejections(job.sql)) == ""
+            accepted.add(shape)
+
+
+@pytest.fixture
+def sink(request):
+    if request.config.option.dataset:
+        return request.config.option.dataset
+    return f"bigquery://{PROJECT}/shop?endpoint={request.getfixturevalue('proxy').url}"
+
+
+@pytest.fixture
+def pipeline(request, sink, tmp_path):
+    """Makes pipelines. Those of one test share a table."""
+    table = f"t_{uuid.uuid4().hex[:10]}"
+
+    def make(strategy, options=None, source=None, sink_options="", **target):
+        strategy = {"type": strategy, **(options or {})}
+        url = with_options(sink, sink_options)
+        return Pipeline(request.config.option.binary, url, tmp_path, table, strategy, target, source or {})
+
+    return make

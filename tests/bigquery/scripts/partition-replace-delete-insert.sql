@@ -1,0 +1,72 @@
+-- Job: ddl
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__state` AS
+SELECT 1 AS `format`, '{"strategy":"partition-replace"}' AS `settings`, 0 AS `commits`,
+  0 AS `known_columns`;
+IF EXISTS (
+  SELECT t1.`format`, t1.`settings`, t1.`commits`
+  FROM `my-project.shop.orders__state` AS t1
+  WHERE (
+    t1.`format` IS DISTINCT FROM 1
+    OR t1.`settings` IS DISTINCT FROM '{"strategy":"partition-replace"}'
+  )
+) THEN
+  RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+END IF;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders` (
+  `id` INT64,
+  `day` DATE,
+  `v` STRING
+)
+PARTITION BY `day`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__runs` (
+  `number` INT64,
+  `committed_at` TIMESTAMP,
+  `pipeline` STRING,
+  `action` STRING,
+  `batch_id` STRING,
+  `source` STRING,
+  `rows_read` INT64,
+  `rows_rejected` INT64,
+  `partitions` INT64,
+  `run_id` STRING,
+  `digest` STRING,
+  `layout` STRING
+)
+CLUSTER BY `number`;
+
+-- Job: commit
+BEGIN
+  DECLARE _ml_this_commit INT64;
+  BEGIN TRANSACTION;
+  UPDATE `my-project.shop.orders__state` AS state
+  SET commits = state.commits + 1, known_columns = 19
+  WHERE state.known_columns <= 19;
+  IF @@row_count != 1 OR EXISTS (
+    SELECT t1.`number`
+    FROM `my-project.shop.orders__runs` AS t1
+    WHERE t1.`number` > 0
+      AND t1.`run_id` = 'RUN'
+  ) THEN
+    RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+  END IF;
+  SET _ml_this_commit = (SELECT state.commits FROM `my-project.shop.orders__state` AS state);
+  DELETE FROM `my-project.shop.orders` AS stored
+  WHERE (
+    stored.`day` >= DATE '2025-03-01' AND stored.`day` < DATE '2025-03-03'
+    OR stored.`day` >= DATE '2025-03-05' AND stored.`day` < DATE '2025-03-06'
+  );
+  INSERT INTO `my-project.shop.orders`
+    (`id`, `day`, `v`)
+  SELECT t1.`id`, t1.`day`, t1.`v`
+  FROM `my-project.shop._ml_batch_RUN` AS t1;
+  INSERT INTO `my-project.shop.orders__runs`
+    (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
+    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)
+  SELECT _ml_this_commit AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
+    'load' AS `action`, CAST(NULL AS STRING) AS `batch_id`, 'batch-1.csv' AS `source`,
+    3 AS `rows_read`, 0 AS `rows_rejected`, 3 AS `partitions`,
+    'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
+    'HASH' AS `layout`;
+  COMMIT TRANSACTION;
+  SELECT _ml_this_commit AS commit_number;
+END

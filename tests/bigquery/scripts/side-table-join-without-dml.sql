@@ -1,0 +1,138 @@
+-- Job: ddl
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__state` AS
+SELECT 1 AS `format`,
+  '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}' AS `settings`,
+  0 AS `commits`, 'RUN' AS `job_series`;
+IF EXISTS (
+  SELECT t1.`format`, t1.`settings`, t1.`commits`
+  FROM `my-project.shop.orders__state` AS t1
+  WHERE (
+    t1.`format` IS DISTINCT FROM 1
+    OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}'
+  )
+) THEN
+  RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+END IF;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__base` (
+  `id` INT64,
+  `day` DATE,
+  `v` STRING,
+  `ver` INT64
+)
+PARTITION BY `day`
+CLUSTER BY `id`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__changes` (
+  `id` INT64,
+  `day` DATE,
+  `v` STRING,
+  `ver` INT64,
+  `_ml_deleted` BOOL,
+  `_ml_commit` INT64,
+  `_ml_row` INT64,
+  `_ml_deleted_at` TIMESTAMP
+)
+PARTITION BY `day`
+CLUSTER BY `id`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__runs` (
+  `number` INT64,
+  `committed_at` TIMESTAMP,
+  `pipeline` STRING,
+  `action` STRING,
+  `batch_id` STRING,
+  `source` STRING,
+  `rows_read` INT64,
+  `rows_rejected` INT64,
+  `partitions` INT64,
+  `run_id` STRING,
+  `digest` STRING,
+  `layout` STRING
+)
+CLUSTER BY `number`;
+
+-- Job: ddl
+CREATE OR REPLACE VIEW `my-project.shop.orders` AS
+SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`
+FROM `my-project.shop.orders__base` AS t1
+LEFT JOIN `my-project.shop.orders__changes` AS t2 ON t2.`id` = t1.`id`
+  AND (t1.`ver` IS NULL OR t2.`ver` >= t1.`ver`)
+WHERE t2.`id` IS NULL
+UNION ALL
+SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`
+FROM (
+  SELECT t3.`id`, t3.`day`, t3.`v`, t3.`ver`, t3.`_ml_deleted`, t3.`_ml_commit`, t3.`_ml_row`,
+    t3.`_ml_deleted_at`,
+    ROW_NUMBER() OVER (PARTITION BY t3.`id` ORDER BY t3.`ver` DESC, t3.`_ml_commit` DESC, t3.`_ml_row` DESC) AS `_ml_newest`
+  FROM `my-project.shop.orders__changes` AS t3
+) AS t4
+LEFT JOIN `my-project.shop.orders__base` AS t5 ON t5.`id` = t4.`id`
+  AND t5.`ver` > t4.`ver`
+WHERE t4.`_ml_newest` = 1
+  AND NOT t4.`_ml_deleted`
+  AND t5.`id` IS NULL;
+
+-- Job: commit, WRITE_APPEND into orders__changes
+SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, @commit_number AS `_ml_commit`,
+  t1.`_ml_row`,
+  CASE WHEN t1.`_ml_deleted` THEN CURRENT_TIMESTAMP() ELSE NULL END AS `_ml_deleted_at`
+FROM `my-project.shop._ml_batch_RUN` AS t1
+
+-- Job: commit, WRITE_APPEND into orders__runs
+SELECT @commit_number AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
+  'load' AS `action`, CAST(NULL AS STRING) AS `batch_id`, 'batch-1.csv' AS `source`,
+  4 AS `rows_read`, 0 AS `rows_rejected`, 3 AS `partitions`,
+  'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
+  'HASH' AS `layout`
+
+-- Job: commit, WRITE_TRUNCATE_DATA into orders__base
+SELECT t9.`id`, t9.`day`, t9.`v`, t9.`ver`
+FROM (
+  SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`
+  FROM `my-project.shop.orders__base` AS t1
+  LEFT JOIN (
+    SELECT t3.`id`, t3.`day`, t3.`v`, t3.`ver`, t3.`_ml_deleted`, t3.`_ml_commit`, t3.`_ml_row`,
+      t3.`_ml_deleted_at`
+    FROM (
+      SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t2.`_ml_row`,
+        t2.`_ml_deleted_at`,
+        ROW_NUMBER() OVER (PARTITION BY t2.`id` ORDER BY t2.`ver` DESC, t2.`_ml_commit` DESC, t2.`_ml_row` DESC) AS `_ml_newest`
+      FROM `my-project.shop.orders__changes` AS t2
+    ) AS t3
+    LEFT JOIN `my-project.shop.orders__base` AS t4 ON t4.`id` = t3.`id`
+      AND CASE WHEN (t4.`ver` IS NULL OR t3.`ver` >= t4.`ver`) THEN FALSE ELSE TRUE END
+    WHERE t3.`_ml_newest` = 1
+      AND t4.`id` IS NULL
+  ) AS t5 ON t5.`id` = t1.`id`
+  WHERE t5.`id` IS NULL
+  UNION ALL
+  SELECT t7.`id`, t7.`day`, t7.`v`, t7.`ver`
+  FROM (
+    SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`_ml_deleted`, t6.`_ml_commit`, t6.`_ml_row`,
+      t6.`_ml_deleted_at`,
+      ROW_NUMBER() OVER (PARTITION BY t6.`id` ORDER BY t6.`ver` DESC, t6.`_ml_commit` DESC, t6.`_ml_row` DESC) AS `_ml_newest`
+    FROM `my-project.shop.orders__changes` AS t6
+  ) AS t7
+  LEFT JOIN `my-project.shop.orders__base` AS t8 ON t8.`id` = t7.`id`
+    AND CASE WHEN (t8.`ver` IS NULL OR t7.`ver` >= t8.`ver`) THEN FALSE ELSE TRUE END
+  WHERE t7.`_ml_newest` = 1
+    AND t8.`id` IS NULL
+    AND NOT t7.`_ml_deleted`
+) AS t9
+
+-- Job: commit, WRITE_TRUNCATE_DATA into orders__changes
+SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t2.`_ml_row`,
+  t2.`_ml_deleted_at`
+FROM (
+  SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
+    t1.`_ml_deleted_at`,
+    ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+  FROM `my-project.shop.orders__changes` AS t1
+) AS t2
+WHERE t2.`_ml_newest` = 1
+  AND t2.`_ml_deleted` AND TRUE
+
+-- Job: commit, WRITE_APPEND into orders__runs
+SELECT @commit_number AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
+  'compact' AS `action`, CAST(NULL AS STRING) AS `batch_id`, CAST(NULL AS STRING) AS `source`,
+  0 AS `rows_read`, 0 AS `rows_rejected`, 0 AS `partitions`,
+  'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
+  'HASH' AS `layout`

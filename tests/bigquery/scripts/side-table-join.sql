@@ -1,0 +1,177 @@
+-- Job: ddl
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__state` AS
+SELECT 1 AS `format`,
+  '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}' AS `settings`,
+  0 AS `commits`, 0 AS `known_columns`;
+IF EXISTS (
+  SELECT t1.`format`, t1.`settings`, t1.`commits`
+  FROM `my-project.shop.orders__state` AS t1
+  WHERE (
+    t1.`format` IS DISTINCT FROM 1
+    OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}'
+  )
+) THEN
+  RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+END IF;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__base` (
+  `id` INT64,
+  `day` DATE,
+  `v` STRING,
+  `ver` INT64
+)
+PARTITION BY `day`
+CLUSTER BY `id`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__changes` (
+  `id` INT64,
+  `day` DATE,
+  `v` STRING,
+  `ver` INT64,
+  `_ml_deleted` BOOL,
+  `_ml_commit` INT64,
+  `_ml_row` INT64,
+  `_ml_deleted_at` TIMESTAMP
+)
+PARTITION BY `day`
+CLUSTER BY `id`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__runs` (
+  `number` INT64,
+  `committed_at` TIMESTAMP,
+  `pipeline` STRING,
+  `action` STRING,
+  `batch_id` STRING,
+  `source` STRING,
+  `rows_read` INT64,
+  `rows_rejected` INT64,
+  `partitions` INT64,
+  `run_id` STRING,
+  `digest` STRING,
+  `layout` STRING
+)
+CLUSTER BY `number`;
+
+-- Job: ddl
+CREATE OR REPLACE VIEW `my-project.shop.orders` AS
+SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`
+FROM `my-project.shop.orders__base` AS t1
+LEFT JOIN `my-project.shop.orders__changes` AS t2 ON t2.`id` = t1.`id` AND t2.`day` = t1.`day`
+  AND (t1.`ver` IS NULL OR t2.`ver` >= t1.`ver`)
+WHERE t2.`id` IS NULL
+UNION ALL
+SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`
+FROM (
+  SELECT t3.`id`, t3.`day`, t3.`v`, t3.`ver`, t3.`_ml_deleted`, t3.`_ml_commit`, t3.`_ml_row`,
+    t3.`_ml_deleted_at`,
+    ROW_NUMBER() OVER (PARTITION BY t3.`id`, t3.`day` ORDER BY t3.`ver` DESC, t3.`_ml_commit` DESC, t3.`_ml_row` DESC) AS `_ml_newest`
+  FROM `my-project.shop.orders__changes` AS t3
+) AS t4
+LEFT JOIN `my-project.shop.orders__base` AS t5 ON t5.`id` = t4.`id` AND t5.`day` = t4.`day`
+  AND t5.`ver` > t4.`ver`
+WHERE t4.`_ml_newest` = 1
+  AND NOT t4.`_ml_deleted`
+  AND t5.`id` IS NULL;
+
+-- Job: commit
+BEGIN
+  DECLARE _ml_this_commit INT64;
+  BEGIN TRANSACTION;
+  UPDATE `my-project.shop.orders__state` AS state
+  SET commits = state.commits + 1, known_columns = 28
+  WHERE state.known_columns <= 28;
+  IF @@row_count != 1 OR EXISTS (
+    SELECT t1.`number`
+    FROM `my-project.shop.orders__runs` AS t1
+    WHERE t1.`number` > 0
+      AND t1.`run_id` = 'RUN'
+  ) THEN
+    RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+  END IF;
+  SET _ml_this_commit = (SELECT state.commits FROM `my-project.shop.orders__state` AS state);
+  INSERT INTO `my-project.shop.orders__changes`
+    (`id`, `day`, `v`, `ver`, `_ml_deleted`, `_ml_commit`, `_ml_row`, `_ml_deleted_at`)
+  SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, _ml_this_commit AS `_ml_commit`,
+    t1.`_ml_row`,
+    CASE WHEN t1.`_ml_deleted` THEN CURRENT_TIMESTAMP() ELSE NULL END AS `_ml_deleted_at`
+  FROM `my-project.shop._ml_batch_RUN` AS t1;
+  INSERT INTO `my-project.shop.orders__runs`
+    (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
+    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)
+  SELECT _ml_this_commit AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
+    'load' AS `action`, CAST(NULL AS STRING) AS `batch_id`, 'batch-1.csv' AS `source`,
+    4 AS `rows_read`, 0 AS `rows_rejected`, 3 AS `partitions`,
+    'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
+    'HASH' AS `layout`;
+  COMMIT TRANSACTION;
+  SELECT _ml_this_commit AS commit_number;
+END
+
+-- Job: commit
+BEGIN
+  DECLARE _ml_this_commit INT64;
+  BEGIN TRANSACTION;
+  UPDATE `my-project.shop.orders__state` AS state
+  SET commits = state.commits + 1, known_columns = 28
+  WHERE state.known_columns <= 28;
+  IF @@row_count != 1 OR EXISTS (
+    SELECT t1.`number`
+    FROM `my-project.shop.orders__runs` AS t1
+    WHERE t1.`number` > 1
+      AND t1.`run_id` = 'RUN'
+  ) THEN
+    RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+  END IF;
+  SET _ml_this_commit = (SELECT state.commits FROM `my-project.shop.orders__state` AS state);
+  MERGE `my-project.shop.orders__base` AS stored
+  USING (
+    SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t2.`_ml_row`,
+      t2.`_ml_deleted_at`
+    FROM (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
+        t1.`_ml_deleted_at`,
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+      FROM `my-project.shop.orders__changes` AS t1
+      WHERE t1.`day` >= DATE '2025-03-01' AND t1.`day` < DATE '2025-03-02'
+    ) AS t2
+    WHERE t2.`_ml_newest` = 1
+  ) AS incoming
+  ON stored.`id` = incoming.`id`
+    AND stored.`day` >= DATE '2025-03-01' AND stored.`day` < DATE '2025-03-02'
+  WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`)
+    AND incoming.`_ml_deleted` THEN
+    DELETE
+  WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`) THEN
+    UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`
+  WHEN NOT MATCHED AND NOT incoming.`_ml_deleted` THEN
+    INSERT (`id`, `day`, `v`, `ver`)
+    VALUES (incoming.`id`, incoming.`day`, incoming.`v`, incoming.`ver`);
+  MERGE `my-project.shop.orders__changes` AS stored
+  USING (
+    SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t2.`_ml_row`,
+      t2.`_ml_deleted_at`
+    FROM (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
+        t1.`_ml_deleted_at`,
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+      FROM `my-project.shop.orders__changes` AS t1
+      WHERE t1.`day` >= DATE '2025-03-01' AND t1.`day` < DATE '2025-03-02'
+    ) AS t2
+    WHERE t2.`_ml_newest` = 1
+      AND t2.`_ml_deleted` AND TRUE
+  ) AS incoming
+  ON FALSE
+  WHEN NOT MATCHED BY TARGET THEN
+    INSERT (`id`, `day`, `v`, `ver`, `_ml_deleted`, `_ml_commit`, `_ml_row`, `_ml_deleted_at`)
+    VALUES (incoming.`id`, incoming.`day`, incoming.`v`, incoming.`ver`, incoming.`_ml_deleted`,
+      incoming.`_ml_commit`, incoming.`_ml_row`, incoming.`_ml_deleted_at`)
+  WHEN NOT MATCHED BY SOURCE AND stored.`day` >= DATE '2025-03-01' AND stored.`day` < DATE '2025-03-02' THEN
+    DELETE;
+  INSERT INTO `my-project.shop.orders__runs`
+    (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
+    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)
+  SELECT _ml_this_commit AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
+    'compact' AS `action`, CAST(NULL AS STRING) AS `batch_id`, CAST(NULL AS STRING) AS `source`,
+    0 AS `rows_read`, 0 AS `rows_rejected`, 1 AS `partitions`,
+    'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
+    'HASH' AS `layout`;
+  COMMIT TRANSACTION;
+  SELECT _ml_this_commit AS commit_number;
+END

@@ -1,0 +1,115 @@
+-- Job: ddl
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__state` AS
+SELECT 1 AS `format`, '{"order_by":"ver","primary_key":"id","strategy":"upsert"}' AS `settings`,
+  0 AS `commits`, 0 AS `known_columns`;
+IF EXISTS (
+  SELECT t1.`format`, t1.`settings`, t1.`commits`
+  FROM `my-project.shop.orders__state` AS t1
+  WHERE (
+    t1.`format` IS DISTINCT FROM 1
+    OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"upsert"}'
+  )
+) THEN
+  RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+END IF;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders` (
+  `id` INT64,
+  `day` DATE,
+  `v` STRING,
+  `ver` INT64
+)
+PARTITION BY `day`
+CLUSTER BY `id`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__deletes` (
+  `id` INT64,
+  `day` DATE,
+  `ver` INT64,
+  `_ml_deleted_at` TIMESTAMP
+)
+CLUSTER BY `id`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__runs` (
+  `number` INT64,
+  `committed_at` TIMESTAMP,
+  `pipeline` STRING,
+  `action` STRING,
+  `batch_id` STRING,
+  `source` STRING,
+  `rows_read` INT64,
+  `rows_rejected` INT64,
+  `partitions` INT64,
+  `run_id` STRING,
+  `digest` STRING,
+  `layout` STRING
+)
+CLUSTER BY `number`;
+
+-- Job: commit
+BEGIN
+  DECLARE _ml_this_commit INT64;
+  BEGIN TRANSACTION;
+  UPDATE `my-project.shop.orders__state` AS state
+  SET commits = state.commits + 1, known_columns = 24
+  WHERE state.known_columns <= 24;
+  IF @@row_count != 1 OR EXISTS (
+    SELECT t1.`number`
+    FROM `my-project.shop.orders__runs` AS t1
+    WHERE t1.`number` > 0
+      AND t1.`run_id` = 'RUN'
+  ) THEN
+    RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+  END IF;
+  SET _ml_this_commit = (SELECT state.commits FROM `my-project.shop.orders__state` AS state);
+  MERGE `my-project.shop.orders` AS stored
+  USING (
+    SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_row`
+    FROM (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_row`,
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+      FROM `my-project.shop._ml_batch_RUN` AS t1
+    ) AS t2
+    LEFT JOIN `my-project.shop.orders__deletes` AS t3 ON t3.`id` = t2.`id`
+      AND t3.`ver` > t2.`ver`
+    WHERE t2.`_ml_newest` = 1
+      AND t3.`id` IS NULL
+  ) AS incoming
+  ON stored.`id` = incoming.`id`
+    AND (
+    stored.`day` >= DATE '2025-03-01' AND stored.`day` < DATE '2025-03-03'
+    OR stored.`day` >= DATE '2025-03-05' AND stored.`day` < DATE '2025-03-06'
+  )
+  WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`)
+    AND incoming.`_ml_deleted` THEN
+    DELETE
+  WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`) THEN
+    UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`
+  WHEN NOT MATCHED AND NOT incoming.`_ml_deleted` THEN
+    INSERT (`id`, `day`, `v`, `ver`)
+    VALUES (incoming.`id`, incoming.`day`, incoming.`v`, incoming.`ver`);
+  MERGE `my-project.shop.orders__deletes` AS stored
+  USING (
+    SELECT t2.`id`, t2.`day`, t2.`ver`, CURRENT_TIMESTAMP() AS `_ml_deleted_at`
+    FROM (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_row`,
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+      FROM `my-project.shop._ml_batch_RUN` AS t1
+      WHERE t1.`_ml_deleted`
+    ) AS t2
+    WHERE t2.`_ml_newest` = 1
+  ) AS incoming
+  ON stored.`id` = incoming.`id`
+  WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`) THEN
+    UPDATE SET `day` = incoming.`day`, `ver` = incoming.`ver`, `_ml_deleted_at` = incoming.`_ml_deleted_at`
+  WHEN NOT MATCHED THEN
+    INSERT (`id`, `day`, `ver`, `_ml_deleted_at`)
+    VALUES (incoming.`id`, incoming.`day`, incoming.`ver`, incoming.`_ml_deleted_at`);
+  INSERT INTO `my-project.shop.orders__runs`
+    (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
+    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)
+  SELECT _ml_this_commit AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
+    'load' AS `action`, CAST(NULL AS STRING) AS `batch_id`, 'batch-1.csv' AS `source`,
+    4 AS `rows_read`, 0 AS `rows_rejected`, 3 AS `partitions`,
+    'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
+    'HASH' AS `layout`;
+  COMMIT TRANSACTION;
+  SELECT _ml_this_commit AS commit_number;
+END
