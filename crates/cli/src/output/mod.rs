@@ -60,13 +60,13 @@ pub(crate) fn table(
     table
         .load_preset(NOTHING)
         .set_style(TableComponent::HeaderLines, '─')
-        .set_style(TableComponent::MiddleHeaderIntersections, ' ');
+        .set_style(TableComponent::MiddleHeaderIntersections, '─');
     table.set_style(TableComponent::VerticalLines, ' ').remove_style(TableComponent::LeftBorder);
     table.set_header(header.iter().map(|name| cell(name)));
     table.add_rows(rows.into_iter().map(|row| row.iter().map(|text| cell(text)).collect::<Vec<_>>()));
     for (at, column) in table.column_iter_mut().enumerate() {
         column.set_cell_alignment(if is_number(at) { CellAlignment::Right } else { CellAlignment::Left });
-        column.set_padding((u16::from(at > 0), 0));
+        column.set_padding((0, 1));
     }
     table.trim_fmt() + "\n"
 }

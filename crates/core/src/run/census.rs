@@ -48,7 +48,7 @@ pub(super) async fn census(
         (Some(by), Some(value)) if *value != Value::Null => match Partitioning::position(value) {
             Some(position) => Ok(by.containing(position)),
             None => Err(Error::refused(format!(
-                "{} has no partition: it is not a date",
+                "{} has no partition: it does not start with a date such as 2025-03-01",
                 quoted(value.to_string())
             ))),
         },

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{census::census, columns::named, ledger::fetch, stored::Stored};
+use super::{census::census, columns::named, ledger::fetch, migrate, stored::Stored};
 use crate::{
     Batch, Error, Result, Target,
     data::{Column, ColumnType, Value},
     error::{listed, quoted},
     partition::Partition,
-    plan::{Aggregate, Check, DELETED, Expr, JoinKind, Node, Partitioning, Preview, Query, Table, col, lit},
+    plan::{
+        Aggregate, Check, DELETED, Expr, JoinKind, Layout, Node, Partitioning, Preview, Query, Table, col,
+        lit,
+    },
     sink::{Read, Sink},
     spec::Pipeline,
 };
@@ -62,6 +65,26 @@ impl<'a> Checker<'a> {
                 Query::scan(&Table { columns, partitioning, ..table.clone() }).select_or_null(&table.columns)
             }
         })
+    }
+
+    /// Checks that the tables and views which exist can become `layout`.
+    pub(super) async fn run_for_layout(&mut self, layout: &Layout, target: &Target) -> Result<()> {
+        let stored = self.stored;
+        for check in
+            [migrate::adoption_checks(stored, layout, target), migrate::view_checks(stored, layout, target)]
+                .concat()
+        {
+            self.run(&check).await?;
+        }
+        // No range of ISO dates would ever reach a text in another form, and counting fails on one.
+        for table in layout.tables.iter().filter(|_| stored.layout_digest().is_none()) {
+            if let Some(by) = table.partitioning.as_ref().filter(|by| by.column.ty == ColumnType::String) {
+                self.count(&Query::scan(table), Some(by))
+                    .await
+                    .map_err(|error| error.at(quoted(&table.name)))?;
+            }
+        }
+        Ok(())
     }
 
     /// Runs the pipeline's `checks:`.

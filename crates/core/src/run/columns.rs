@@ -40,6 +40,14 @@ pub(super) fn resolve(
         })
         .collect();
 
+    if stored.is_none() || spec.on_schema_change != OnSchemaChange::Ignore {
+        check_flag(pipeline, found, &new)?;
+        warnings.extend(
+            new.iter()
+                .filter(|column| !declared.contains_key(&fold_name(&column.name)))
+                .filter_map(|column| doubt(pipeline, found, column)),
+        );
+    }
     let Some(stored) = stored else {
         let absent =
             spec.columns.iter().filter(|c| !is_flag(&c.name) && find_column(&new, &c.name).is_none());
@@ -81,9 +89,50 @@ fn inferred(pipeline: &Pipeline, found: &FoundColumn) -> Column {
             _ if by.timezone.is_some() || by.granularity == Some(Granularity::Hour) => ColumnType::Timestamp,
             _ => ColumnType::Date,
         },
+        // As text, 10 would lose to 9 for good, so one odd value must not decide the type.
+        (None, Some(ColumnType::String)) if is_order_by(pipeline, &found.name) => {
+            found.before_text.clone().unwrap_or(ColumnType::String)
+        }
         (_, ty) => ty.clone().unwrap_or(ColumnType::String),
     };
     Column::new(&found.name, ty)
+}
+
+fn is_order_by(pipeline: &Pipeline, name: &str) -> bool {
+    pipeline.intake.order_by.as_ref().is_some_and(|order_by| same_name(order_by, name))
+}
+
+/// Why it may be a mistake that a new `column` was inferred as text, which it then stays.
+fn doubt(pipeline: &Pipeline, found: &[FoundColumn], column: &Column) -> Option<String> {
+    let source = || found.iter().find(|found| found.name == column.name);
+    let reason = match column.ty {
+        ColumnType::String if is_order_by(pipeline, &column.name) => {
+            "is the `order_by`, where 10 would lose to 9".into()
+        }
+        ColumnType::String => format!("starts with {} values", source()?.before_text.as_ref()?),
+        _ => return None,
+    };
+    Some(format!(
+        "{} {reason}, but is inferred as string; declare its type if that is wrong",
+        quoted(&column.name)
+    ))
+}
+
+/// A batch may lack the delete column, so a misspelt one would turn its deletes into rows unnoticed.
+fn check_flag(pipeline: &Pipeline, found: &[FoundColumn], new: &[Column]) -> Result<()> {
+    let is_absent = |flag: &&String| !found.iter().any(|column| same_name(&column.name, flag));
+    let Some(flag) = pipeline.intake.delete_column.as_ref().filter(is_absent) else { return Ok(()) };
+    let is_undeclared = |column: &&Column| find_column(&pipeline.target.columns, &column.name).is_none();
+    let is_alike = |column: &&Column| strsim::jaro_winkler(&fold_name(flag), &fold_name(&column.name)) > 0.8;
+    match new.iter().filter(|column| column.ty == ColumnType::Bool).filter(is_undeclared).find(is_alike) {
+        Some(alike) => Err(Error::refused(format!(
+            "`delete_column` names {}, which the batch lacks; did you mean {}?",
+            quoted(flag),
+            quoted(&alike.name)
+        ))
+        .with_hint("correct the name or, if that is an ordinary column, declare it under `target.columns`")),
+        None => Ok(()),
+    }
 }
 
 fn check_names(pipeline: &Pipeline, new: &[Column]) -> Result<()> {

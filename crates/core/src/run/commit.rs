@@ -1,7 +1,5 @@
 //! The end of every attempt: checks, then one commit with its run record.
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::{
     Outcome, Progress, Report, Run, checks,
     ledger::{self, BATCH_ID, LAYOUT, RUN_ID},
@@ -42,7 +40,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let mut layout = self.layout(stored, target)?;
         stored.inspect_layout(self.sink, &layout).await?;
-        migrate::check_kinds(stored, &layout)?;
+        migrate::check_kinds(stored, &layout, target)?;
         let ledger = &stored.ledger;
         layout.tables.extend([&ledger.state, &ledger.runs, &ledger.files, &ledger.rejects].map(Clone::clone));
         self.sink.admit(&Intent {
@@ -81,10 +79,10 @@ impl Run<'_> {
         let layout = target.map(|target| self.layout(stored, target)).transpose()?;
         (self.on_progress)(Progress::Checking);
         let mut checker = checks::Checker::new(self.sink, stored, self.only_plans);
-        for check in layout.iter().flat_map(|layout| migrate::adoption_checks(stored, layout, target)) {
-            checker.run(&check).await?;
+        if let Some((layout, target)) = layout.as_ref().zip(target) {
+            checker.run_for_layout(layout, target).await?;
         }
-        // Adoption is over after one commit, whose DDL a rival would notice. Other checks must be guarded.
+        // Those checks lead to DDL, which a rival would notice. The others must be guarded.
         checker.read_tables = false;
         for check in &draft.plan.checks {
             checker.run(check).await?;
@@ -131,10 +129,7 @@ impl Run<'_> {
     ) -> Result<Commit> {
         let Draft { batch_id, batch, plan, mut records, mut details } = draft;
         let ledger = &stored.ledger;
-        // If a release changes how a view prints, the view is replaced once, which does no harm.
-        let digest = layout
-            .as_ref()
-            .map(|layout| format!("{:016x}", xxh3_64(format!("{:?}", layout.views).as_bytes())));
+        let digest = layout.as_ref().map(migrate::digest);
         let mut layout = layout.unwrap_or_default();
         if let Some(step) = plan.steps.iter().find(|step| !layout.tables.contains(step.write.table())) {
             let (strategy, table) = (self.pipeline.strategy_name(), quoted(&step.write.table().name));

@@ -152,7 +152,14 @@ impl Run<'_> {
                 return Ok(report);
             }
         }
-        self.commit(stored, has_table.then_some(&target), draft, report).await
+        let mut report = self.commit(stored, has_table.then_some(&target), draft, report).await?;
+        let is_unkeyed_landing = pipeline.source.only_new_files && !pipeline.intake.keyed;
+        if let Some(rows) = report.rows_deleted.filter(|&rows| rows > 0 && is_unkeyed_landing) {
+            report.warnings.push(format!(
+                "the new files replaced {rows} row(s) of earlier files, which are not read again"
+            ));
+        }
+        Ok(report)
     }
 
     fn check_request(&self, stored: &Stored, load: &Load) -> Result<()> {
@@ -338,7 +345,9 @@ fn batch(target: &Target, staged: Staged, named: Option<PartitionSet>) -> Batch 
     let columns: Vec<Column> = target.columns.iter().chain(own).cloned().collect();
     Batch {
         rows: staged.rows.select(&columns),
+        // A named partition may only look empty because its rows were rejected.
         partitions: named
+            .filter(|_| staged.rejected == 0)
             .or_else(|| Some(PartitionSet::new(target.partitioning.as_ref()?, staged.partitions))),
         has_deletes: staged.has_deletes,
         keys_are_unique: staged.keys_are_unique,

@@ -1,16 +1,19 @@
 //! From the tables that exist to the layout that a strategy wants, without dropping or retyping any.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::{checks::duplicates, stored::Stored};
 use crate::{
     Error, Result, Target,
-    data::{Column, find_column, same_name},
+    data::{Column, ColumnType, find_column, same_name},
     error::quoted,
-    plan::{Check, Expr, Index, Layout, Query, RESERVED_PREFIX, Table, View, col},
+    helper_name,
+    plan::{Aggregate, Check, Expr, Index, Layout, Query, RESERVED_PREFIX, Table, View, col, lit},
     sink::{Catalog, Ddl, RelationKind},
 };
 
 /// Refuses a layout whose names are taken by something else.
-pub(super) fn check_kinds(stored: &Stored, layout: &Layout) -> Result<()> {
+pub(super) fn check_kinds(stored: &Stored, layout: &Layout, target: &Target) -> Result<()> {
     let is_ours = stored.catalog.contains_key(&stored.ledger.state.name);
     let kind_of = |name: &String| stored.catalog.get(name).map(|relation| relation.kind);
     for name in layout.views.iter().map(|view| &view.name) {
@@ -34,13 +37,12 @@ pub(super) fn check_kinds(stored: &Stored, layout: &Layout) -> Result<()> {
         ))
         .with_hint("choose another target name"));
     }
-    // Without the state table, commits would count from 1 again, and old changes would outrank new ones.
-    let is_numbered =
-        |table: &&Table| table.columns.iter().any(|column| column.name.starts_with(RESERVED_PREFIX));
-    let mut helpers = layout.tables.iter().filter(is_numbered).chain([&stored.ledger.runs]);
-    match helpers.find(|table| !is_ours && stored.catalog.contains_key(&table.name)) {
-        Some(table) => {
-            let (name, state) = (quoted(&table.name), quoted(&stored.ledger.state.name));
+    // Without the state table, a helper is either someone else's, or its commits would be numbered again.
+    let prefix = helper_name(&target.name, "");
+    let is_borrowed = |name: &String| layout.tables.iter().any(|table| table.borrowed && table.name == *name);
+    match stored.catalog.keys().find(|name| !is_ours && name.starts_with(&prefix) && !is_borrowed(name)) {
+        Some(name) => {
+            let (name, state) = (quoted(name), quoted(&stored.ledger.state.name));
             Err(Error::refused(format!("{name} exists, but {state} does not"))
                 .with_hint(format!("restore {state}, drop or rename {name}, or choose another target name")))
         }
@@ -50,7 +52,7 @@ pub(super) fn check_kinds(stored: &Stored, layout: &Layout) -> Result<()> {
 
 /// What must hold of tables that the last run did not leave as they are: those that are adopted, and
 /// those that remain after another was dropped.
-pub(super) fn adoption_checks(stored: &Stored, layout: &Layout, target: Option<&Target>) -> Vec<Check> {
+pub(super) fn adoption_checks(stored: &Stored, layout: &Layout, target: &Target) -> Vec<Check> {
     let (present, missing): (Vec<&Table>, Vec<&Table>) =
         layout.tables.iter().partition(|table| stored.catalog.contains_key(&table.name));
     if stored.layout_digest().is_none() {
@@ -72,7 +74,38 @@ pub(super) fn adoption_checks(stored: &Stored, layout: &Layout, target: Option<&
     present.iter().filter(|_| held_rows).map(leftover).collect()
 }
 
-fn fitness_checks(table: &Table, target: Option<&Target>) -> Vec<Check> {
+/// A view is only replaced by one that shows the same keys. An option such as `stable_partitions` could
+/// otherwise bring back rows that were stored before it was true.
+pub(super) fn view_checks(stored: &Stored, layout: &Layout, target: &Target) -> Vec<Check> {
+    let key: Vec<Column> =
+        target.columns.iter().filter(|column| target.key.contains(&column.name)).cloned().collect();
+    let is_changed = stored.layout_digest().is_some_and(|old| old != digest(layout));
+    let is_whole = layout.names().all(|name| stored.catalog.contains_key(name));
+    let view = layout
+        .views
+        .iter()
+        .find(|view| view.name == target.name && is_changed && is_whole && !key.is_empty());
+    let check = |view: &View| {
+        let gain = Column::new("_ml_gained", ColumnType::Int64);
+        let counted = |rows: Query, sign: i64| rows.select(&key).with(gain.clone(), lit(sign));
+        let both = counted(view.query.clone(), 1)
+            .union(counted(Query::scan(&Table::new(&view.name, key.clone())), -1));
+        let gains = both.aggregate(&key, [(gain.clone(), Aggregate::Sum(col(&gain.name)))]);
+        Check::new(
+            format!("with these options, {} would show other rows than it does", quoted(&view.name)),
+            "run `compact` with the options as they were, then change them",
+            gains.filter(!col(&gain.name).equals(lit(0))),
+        )
+    };
+    view.map(check).into_iter().collect()
+}
+
+/// A hash of the views. If a release changes how they print, they are replaced once, which does no harm.
+pub(super) fn digest(layout: &Layout) -> String {
+    format!("{:016x}", xxh3_64(format!("{:?}", layout.views).as_bytes()))
+}
+
+fn fitness_checks(table: &Table, target: &Target) -> Vec<Check> {
     let name = quoted(&table.name);
     let columns_in = |names: &[String]| -> Vec<Column> {
         table.columns.iter().filter(|column| names.contains(&column.name)).cloned().collect()
@@ -94,7 +127,7 @@ fn fitness_checks(table: &Table, target: Option<&Target>) -> Vec<Check> {
     }
     // An engine without strict types may hold a key or a time in a spelling that compares wrongly with ours.
     let mut compared = table.key.clone();
-    compared.extend(target.and_then(|target| target.order_by.clone()));
+    compared.extend(target.order_by.clone());
     compared.extend(table.partitioning.as_ref().map(|by| by.column.name.clone()));
     let compared = columns_in(&compared);
     let is_odd =
@@ -102,7 +135,7 @@ fn fitness_checks(table: &Table, target: Option<&Target>) -> Vec<Check> {
     checks.extend((!compared.is_empty()).then(|| {
         Check::new(
             format!("{name} has values that are not in the usual form of their column's type"),
-            "rewrite them first; dates and times look like 2025-03-01 12:00:00",
+            "rewrite them first; a time looks like 2025-03-01 12:00:00, as SQLite's datetime() gives it",
             Query::scan(table).filter(Expr::Any(compared.iter().map(is_odd).collect())).select(&compared),
         )
     }));

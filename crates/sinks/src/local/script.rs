@@ -19,6 +19,10 @@ pub(crate) trait LocalDialect: Dialect {
 
     fn create_index(&self, table: &Table, index: &Index) -> Option<String>;
 
+    fn insert_verb(&self) -> &'static str {
+        "INSERT"
+    }
+
     /// The statements that make or replace a view.
     fn create_view(&self, name: &str, query: &str) -> Vec<String> {
         vec![format!("CREATE OR REPLACE VIEW {} AS\n{query}", self.table(name))]
@@ -200,7 +204,7 @@ impl<'a> Builder<'a> {
     fn insert(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
         let (name, columns) = (self.dialect.table(&table.name), column_list(self.dialect, &table.columns));
         let rows = self.renderer.query(&self.simplified(rows).select(&table.columns))?;
-        self.push(format!("INSERT INTO {name} ({columns})\n{rows}"), role);
+        self.push(format!("{} INTO {name} ({columns})\n{rows}", self.dialect.insert_verb()), role);
         Ok(())
     }
 

@@ -131,7 +131,7 @@ pub(crate) trait Dialect: Send + Sync {
                 (self.try_cast(sql, from, &float), self.cast(&converted, to, &float))
             }
             (ColumnType::String, other) if *other != ColumnType::String => {
-                return format!("({sql} IS NOT NULL AND {converted} IS NULL)");
+                return format!("({sql} IS NOT NULL AND ({converted} IS NULL{}))", unless_iso(sql, other));
             }
             _ => (self.sortable(sql, from), self.sortable(&self.try_cast(&converted, to, from), from)),
         };
@@ -154,4 +154,19 @@ pub(crate) trait Dialect: Send + Sync {
     fn locate(&self, _table: &Table, _column: &str, _key: &[String], _keys: &str) -> Option<String> {
         None
     }
+}
+
+/// Further ways for the text `sql` not to fit a `ty`. Engines would guess at `01/02/2025`, and drop a
+/// time or a zone that the type has no room for.
+fn unless_iso(sql: &str, ty: &ColumnType) -> String {
+    let (shape, zones): (&str, &[&str]) = match ty {
+        ColumnType::Date => ("____-__-__", &[]),
+        ColumnType::Timestamp => ("____-__-__%", &[]),
+        ColumnType::Datetime => ("____-__-__%", &["%+%", "%:%-%", "%Z", "%UTC"]),
+        ColumnType::Time => ("__:__%", &["%+%", "%-%", "%Z", "%UTC"]),
+        _ => return String::new(),
+    };
+    zones.iter().fold(format!(" OR {sql} NOT LIKE '{shape}'"), |tests, zone| {
+        format!("{tests} OR {sql} LIKE '{zone}'")
+    })
 }

@@ -58,7 +58,11 @@ impl<'a> Renderer<'a> {
     }
 
     fn relation(&self, sql: &str, columns: &[Column]) -> Select {
-        let alias = format!("t{}", self.aliases.replace(self.aliases.get() + 1) + 1);
+        // On BigQuery, a column would hide an alias of the same name.
+        let is_free = |alias: &String| columns.iter().all(|column| !column.name.eq_ignore_ascii_case(alias));
+        let mut aliases =
+            std::iter::repeat_with(|| format!("t{}", self.aliases.replace(self.aliases.get() + 1) + 1));
+        let alias = aliases.find(is_free).unwrap_or_default();
         Select::new(Some(format!("{sql} AS {alias}")), Bindings::of(self.dialect, &alias, columns))
     }
 

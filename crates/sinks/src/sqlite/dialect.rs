@@ -85,7 +85,11 @@ impl Dialect for SqliteDialect {
     /// A column's type promises nothing about its values, so even a cast to the same type does work.
     fn cast(&self, sql: &str, _: &Column, to: &Column) -> String {
         let only_numbers = u8::from(to.native.is_some());
-        format!("{}({sql}, {}, {only_numbers})", functions::CAST, self.string(&to.ty.to_string()))
+        let cast = format!("{}({sql}, {}, {only_numbers})", functions::CAST, self.string(&to.ty.to_string()));
+        match to.native.as_ref().and_then(|native| native.name.strip_prefix("TEXT ")) {
+            Some(collation) => format!("({cast} {collation})"),
+            None => cast,
+        }
     }
 
     fn misfit(&self, sql: &str, from: &Column, to: &Column) -> String {
@@ -100,6 +104,11 @@ impl Dialect for SqliteDialect {
 impl LocalDialect for SqliteDialect {
     fn begin(&self, _: &str) -> Vec<String> {
         vec!["BEGIN IMMEDIATE".into()]
+    }
+
+    /// An adopted table's own `ON CONFLICT REPLACE` or `IGNORE` would drop rows unnoticed.
+    fn insert_verb(&self) -> &'static str {
+        "INSERT OR ABORT"
     }
 
     /// A lone integer key becomes the row id, so the table is its own index.
@@ -134,7 +143,7 @@ impl LocalDialect for SqliteDialect {
     fn upsert(&self, merge: &MergeParts<'_>) -> Upsert {
         let MergeParts { table, source, on, wins, target, .. } = merge;
         let insert = format!(
-            "INSERT INTO {table} AS t ({})\nSELECT {}\nFROM {source} AS s",
+            "INSERT OR ABORT INTO {table} AS t ({})\nSELECT {}\nFROM {source} AS s",
             merge.columns(),
             merge.row()
         );
@@ -149,7 +158,7 @@ impl LocalDialect for SqliteDialect {
             // A borrowed table may have no unique index for a conflict to arise on.
             None => vec![
                 format!(
-                    "UPDATE {table} AS t SET {}\nFROM {source} AS s\nWHERE {on}\n  AND {wins}",
+                    "UPDATE OR ABORT {table} AS t SET {}\nFROM {source} AS s\nWHERE {on}\n  AND {wins}",
                     merge.assignments("s")
                 ),
                 format!(

@@ -1,7 +1,7 @@
 //! The tables of a SQLite file, in our types.
 
 use mergeline_core::{
-    data::{Bound, Column, ColumnType, text},
+    data::{Bound, Column, ColumnType},
     plan::Index,
     sink::{Catalog, Relation, RelationKind},
 };
@@ -63,18 +63,20 @@ fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Resul
         .optional()
     };
     let ty = match codec::declared_type(declaration) {
-        // Times in another spelling than ours only compare with their like, so they stay what they are.
+        // Times that are kept as numbers stay numbers.
         Some(ty @ (ColumnType::Date | ColumnType::Datetime | ColumnType::Timestamp)) => match sample(100)? {
             Some(Stored::Integer(_)) => ColumnType::Int64,
             Some(Stored::Real(_)) => ColumnType::Float64,
-            Some(Stored::Text(text)) if text.contains('T') && text::parse_moment(&text).is_some() => {
-                ColumnType::String
-            }
             _ => ty,
         },
         Some(ColumnType::Numeric) if !declaration.to_uppercase().contains("BLOB") => {
             let bounds = vec![Bound::Digits(codec::REAL_DIGITS)];
             return Ok(Column::new(name, ColumnType::Numeric).with_native("NUMERIC", bounds));
+        }
+        // Helper tables must take the same texts for one key as the table does.
+        Some(ColumnType::String) if let Some(collation) = collation(db, table, &name)? => {
+            return Ok(Column::new(name, ColumnType::String)
+                .with_native(format!("TEXT COLLATE {collation}"), Vec::new()));
         }
         Some(ty) => ty,
         None => match sample(10_000)? {
@@ -85,6 +87,13 @@ fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Resul
         },
     };
     Ok(Column::new(name, ty))
+}
+
+fn collation(db: &Connection, table: &str, column: &str) -> Result<Option<&'static str>> {
+    let (_, name, ..) = db.column_metadata(Some("main"), table, column)?;
+    Ok(["NOCASE", "RTRIM"].into_iter().find(|known| {
+        name.as_ref().is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(known.as_bytes()))
+    }))
 }
 
 /// The columns of the temporary table `name`, which holds the result of `sql`. A computed column has no

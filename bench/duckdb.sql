@@ -1,0 +1,29 @@
+-- The quickest scripts that we could write. They trust the file: no check, no version test, no record.
+
+-- upsert, first
+CREATE TABLE orders AS SELECT * EXCLUDE (deleted) FROM read_csv('{csv}', header = true, auto_detect = false, columns = {
+  id: 'BIGINT', day: 'DATE', customer: 'VARCHAR', status: 'VARCHAR', amount: 'DECIMAL(38,9)',
+  note: 'VARCHAR', updated_at: 'TIMESTAMPTZ', deleted: 'BOOLEAN'});
+
+-- upsert, later
+CREATE TEMP TABLE batch AS FROM read_csv('{csv}', header = true, auto_detect = false, columns = {
+  id: 'BIGINT', day: 'DATE', customer: 'VARCHAR', status: 'VARCHAR', amount: 'DECIMAL(38,9)',
+  note: 'VARCHAR', updated_at: 'TIMESTAMPTZ', deleted: 'BOOLEAN'});
+BEGIN;
+DELETE FROM orders USING batch WHERE orders.id = batch.id;
+INSERT INTO orders SELECT * EXCLUDE (deleted) FROM batch WHERE NOT deleted;
+COMMIT;
+
+-- partition-replace, first
+CREATE TABLE orders AS FROM read_csv('{csv}', header = true, auto_detect = false, columns = {
+  id: 'BIGINT', day: 'DATE', customer: 'VARCHAR', status: 'VARCHAR', amount: 'DECIMAL(38,9)',
+  note: 'VARCHAR', updated_at: 'TIMESTAMPTZ', deleted: 'BOOLEAN'});
+
+-- partition-replace, later
+CREATE TEMP TABLE batch AS FROM read_csv('{csv}', header = true, auto_detect = false, columns = {
+  id: 'BIGINT', day: 'DATE', customer: 'VARCHAR', status: 'VARCHAR', amount: 'DECIMAL(38,9)',
+  note: 'VARCHAR', updated_at: 'TIMESTAMPTZ', deleted: 'BOOLEAN'});
+BEGIN;
+DELETE FROM orders WHERE day IN (SELECT day FROM batch);
+INSERT INTO orders FROM batch;
+COMMIT;

@@ -1,0 +1,109 @@
+//! The testkit, on our own plugins.
+
+use mergeline as _;
+use mergeline_core::{
+    Batch, Compaction, Intake, Result, Strategy, StrategyPlugin, Target, inventory,
+    plan::{Layout, Plan, Query, Scope, Tally, Write},
+    spec::TargetSpec,
+};
+use mergeline_testkit::Harness;
+
+use crate::shop::{Shop, root, service};
+
+async fn check_everything(harness: &Harness) {
+    let shop = root().join("pipelines");
+    for result in [harness.check_sink().await, harness.check_strategy(&shop).await] {
+        result.unwrap_or_else(|error| panic!("{error}"));
+    }
+}
+
+#[tokio::test]
+async fn sqlite() {
+    check_everything(&Harness::on_sqlite().unwrap()).await;
+}
+
+#[tokio::test]
+async fn many_random_histories_on_sqlite() {
+    Harness::on_sqlite().unwrap().check_histories(24..120).await.unwrap_or_else(|error| panic!("{error}"));
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/services"]
+async fn duckdb() {
+    let shop = Shop::new();
+    check_everything(&Harness::at(&format!("duckdb:{}", shop.path("suite.duckdb").display())).unwrap()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs scripts/services"]
+async fn postgres() {
+    check_everything(&Harness::at(&service("MERGELINE_TEST_POSTGRES")).unwrap()).await;
+}
+
+/// The emulator is slow, so it gets fewer histories, and `scripts/bigquery/test` runs the cases.
+#[tokio::test]
+#[ignore = "needs scripts/services"]
+async fn bigquery() {
+    let harness = Harness::at(&service("MERGELINE_TEST_BIGQUERY")).unwrap();
+    harness.check_histories(3..6).await.unwrap_or_else(|error| panic!("{error}"));
+}
+
+/// Appends rows, and loses them when it compacts.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Forgetful {}
+
+inventory::submit! { StrategyPlugin::new::<Forgetful>("forgetful", "Broken on purpose", "type: forgetful") }
+
+impl Strategy for Forgetful {
+    fn intake(&self, target: &TargetSpec) -> Result<Intake> {
+        Ok(Intake::new(&target.table))
+    }
+
+    fn layout(&self, target: &Target) -> Result<Layout> {
+        Ok(Layout::new([target.table(&target.name)]))
+    }
+
+    fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
+        Ok(Plan::default().write(Write::Insert(target.table(&target.name), batch.rows.clone()), Tally::Rows))
+    }
+
+    fn compact(&self, target: &Target, _: &Compaction) -> Result<Plan> {
+        let nothing = Query::empty(&target.columns);
+        Ok(Plan::default()
+            .write(Write::Replace(target.table(&target.name), Scope::Everything, nothing), Tally::Rows))
+    }
+}
+
+#[tokio::test]
+async fn a_broken_strategy_fails_the_laws() {
+    let shop = Shop::new();
+    shop.pipeline("t", "", "forgetful");
+    shop.write("t.test.yaml", "tests: [{name: one row, batches: [{rows: [{n: 7}]}], expect: [{n: 7}]}]");
+    let error = Harness::on_sqlite().unwrap().check_strategy(&shop.path("")).await.unwrap_err().to_string();
+    assert!(error.contains("compaction changed what readers see") && error.contains("- 7"), "{error}");
+}
+
+#[test]
+fn every_plugins_example_is_valid() {
+    let (shop, mut sinks) = (Shop::new(), String::from("default_sink: sqlite\nsinks:\n"));
+    let listed = shop.json("list");
+    let examples = |kind: &str| {
+        let text = |plugin: &serde_json::Value, key: &str| plugin[key].as_str().unwrap().to_owned();
+        listed[kind]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|p| (text(p, "name"), text(p, "example").replace('\n', "\n    ")))
+            .collect::<Vec<_>>()
+    };
+    for (name, example) in examples("strategies") {
+        let target =
+            format!("{{table: t_{}, primary_key: id, partition_by: day}}", name.len() * 100 + example.len());
+        shop.write(
+            &format!("{name}.yaml"),
+            format!("source: {{path: a.csv}}\ntarget: {target}\nstrategy:\n    {example}"),
+        );
+    }
+    sinks.extend(examples("sinks").iter().map(|(name, example)| format!("  {name}:\n    {example}\n")));
+    assert_eq!(shop.write("mergeline.yaml", sinks).json("validate")["pipelines"], 4);
+}

@@ -1,0 +1,82 @@
+//! Quarantine, landing folders, schema drift and standard input.
+
+use std::fs::File;
+
+use crate::shop::{KEYED, Shop, on_local_sinks};
+
+on_local_sinks!(
+    rejects_can_be_mended_and_loaded,
+    a_landing_folder_loads_each_file_once,
+    a_new_column_reaches_the_view
+);
+
+fn rejects_can_be_mended_and_loaded(shop: &Shop) {
+    shop.write(
+        "t.yaml",
+        "source: {path: t.csv, on_bad_row: quarantine}\ntarget: {table: t, primary_key: id, columns: {n: int64}}\nstrategy: upsert",
+    );
+    shop.write("t.csv", "id,n,note\n1,1,a\n2,two,\"b, c\"\n,3,d\n");
+    let report = &shop.json("run")[0];
+    assert_eq!([&report["rows_read"], &report["rows_written"], &report["rows_rejected"]], [3, 1, 2]);
+    assert_eq!(shop.sql("SELECT number, file, line FROM t__rejects ORDER BY line"), "1,t.csv,3;1,t.csv,4");
+
+    let reject = shop
+        .try_with(&["query", "SELECT record, reason FROM t__rejects WHERE line = 3", "-o", "json"], |c| c);
+    let reject: serde_json::Value = serde_json::from_str(&reject.stdout).unwrap();
+    assert!(reject[0]["reason"].as_str().unwrap().contains("`two`"));
+    shop.load("t", &format!("id,n,note;{}", reject[0]["record"].as_str().unwrap().replace("two", "2")))
+        .exits(0, &[]);
+    assert_eq!(shop.rows("t"), "id,n,note;1,1,a;2,2,\"b, c\"");
+}
+
+fn a_landing_folder_loads_each_file_once(shop: &Shop) {
+    shop.write("t.yaml", "source: {path: in/*.csv, only_new_files: true}\ntarget: {table: t, primary_key: id}\nstrategy: append-log");
+    assert_eq!(shop.json("run")[0]["status"], "nothing_to_do");
+    shop.write("in/1.csv", "id,v\n1,a\n").write("in/2.csv", "id,v\n1,b\n");
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| shop.ok("run")))));
+    shop.write("in/0.csv", "id,v\n2,c\n");
+    assert_eq!(shop.json("run")[0]["rows_read"], 1);
+    assert_eq!(
+        (shop.rows("t").as_str(), shop.sql("SELECT count(*) FROM t__log").as_str()),
+        ("id,v;1,b;2,c", "3")
+    );
+
+    shop.write("in/1.csv", "id,v\n1,mended\n").attempt("run").exits(1, &["changed", "1.csv", "--source"]);
+    shop.ok("run --source in/1.csv");
+    assert_eq!(shop.json("run")[0]["status"], "nothing_to_do");
+    assert_eq!(shop.rows("t"), "id,v;1,mended;2,c");
+}
+
+fn a_new_column_reaches_the_view(shop: &Shop) {
+    for (strategy, t) in KEYED.into_iter().zip(["u", "a", "s"]) {
+        shop.pipeline(t, "primary_key: id", strategy).load(t, "id;1").exits(0, &[]);
+        shop.ok(&format!("compact {t}.yaml"));
+        shop.load(t, "id,day;2,2025-03-01").exits(0, &["new column `day` (date)"]);
+        assert_eq!(shop.sql(&format!("SELECT * FROM {t} ORDER BY id")), "1,;2,2025-03-01");
+    }
+}
+
+#[test]
+fn standard_input_is_a_source() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id", "upsert").write("piped", "id,v\n1,a\n");
+    let input = File::open(shop.path("piped")).unwrap();
+    shop.try_with(&["run", "--source", "-"], |command| command.stdin(input)).exits(0, &[]);
+    assert_eq!(shop.rows("t"), "id,v;1,a");
+}
+
+#[test]
+fn a_footer_that_makes_a_column_text_is_pointed_out() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id", "upsert")
+        .load("t", "id,n;1,2;Total,2")
+        .exits(0, &["`id` starts with int64 values"]);
+}
+
+#[test]
+fn yaml_may_have_a_bom_and_crlf() {
+    let shop = Shop::new();
+    shop.write("t.yaml", "\u{feff}source:\r\n  path: t.csv\r\ntarget:\r\n  table: t\r\n  primary_key: id\r\nstrategy: upsert\r\n");
+    shop.load("t", "id;1").exits(0, &[]);
+    shop.write("t.yaml", b"name: caf\xe9\nsource: {}").attempt("run").exits(2, &["t.yaml", "UTF-8"]);
+}

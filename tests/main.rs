@@ -1,0 +1,15 @@
+//! End-to-end tests of the binary, and the behaviour suite on every sink. Those that are ignored need
+//! what `scripts/services` provides, and `scripts/test` runs them.
+
+#![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
+mod adoption;
+mod command_line;
+mod conformance;
+mod documents;
+mod inputs;
+mod postgres;
+mod repository;
+mod shop;
+mod stored_format;
+mod within_sink;

@@ -1,0 +1,59 @@
+//! Connecting to PostgreSQL, and its own types.
+
+use crate::shop::{Shop, service};
+
+const IS_ENCRYPTED: [&str; 4] =
+    ["query", "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()", "-o", "csv"];
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn sslmode_checks_what_it_says() {
+    let (url, ca) = (service("MERGELINE_TEST_POSTGRES"), service("MERGELINE_TEST_PG_CA"));
+    let connect = |host: &str, mode: &str| {
+        let url = url.replace("127.0.0.1", host).replace("disable", mode);
+        Shop::new().try_with(&IS_ENCRYPTED, |command| command.env("MERGELINE_SINK", url))
+    };
+    assert_eq!(connect("127.0.0.1", "disable").stdout, "ssl\nfalse\n");
+    assert_eq!(connect("127.0.0.1", "require").stdout, "ssl\ntrue\n");
+    assert_eq!(connect("127.0.0.1", &format!("verify-ca&sslrootcert={ca}")).stdout, "ssl\ntrue\n");
+    assert_eq!(connect("localhost", &format!("verify-full&sslrootcert={ca}")).stdout, "ssl\ntrue\n");
+    connect("127.0.0.1", &format!("verify-full&sslrootcert={ca}")).exits(1, &["not valid for name"]);
+    connect("localhost", "verify-full").exits(1, &["UnknownIssuer"]);
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn the_password_may_come_from_the_environment_and_never_shows() {
+    let url = service("MERGELINE_TEST_POSTGRES").replace(":test-secret", "");
+    let connect = |password: &str| {
+        let variables = [("MERGELINE_SINK", url.as_str()), ("PGPASSWORD", password), ("RUST_LOG", "trace")];
+        Shop::new().try_with(&IS_ENCRYPTED, |command| command.envs(variables))
+    };
+    assert!(!connect("test-secret").exits(0, &[]).stderr.contains("test-secret"));
+    assert!(
+        !connect("hunter2").exits(1, &["authentication failed", "PGPASSWORD"]).stderr.contains("hunter2")
+    );
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_qualified_table_with_native_types_is_adopted() {
+    let (shop, id) = (Shop::on("postgres"), "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11");
+    let schema = shop.sql("SELECT current_schema()");
+    shop.sql("CREATE TABLE t (id uuid PRIMARY KEY, doc jsonb, sizes smallint[], twice int GENERATED ALWAYS AS (2) STORED)");
+    shop.write(
+        "t.yaml",
+        format!("source: {{path: t.csv}}\ntarget: {{table: {schema}.t, primary_key: id}}\nstrategy: upsert"),
+    );
+    shop.load("t", &format!("id,doc,sizes;{id},1,[1];{},2,[2]", id.to_uppercase())).exits(0, &[]);
+    assert_eq!(shop.rows("t"), format!("id,doc,sizes;{id},2,[2]"));
+    shop.load("t", &format!("id,doc,sizes;{id},1,[40000]")).exits(1, &["t.csv:2", "smallint[]"]);
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn what_the_server_would_change_is_refused() {
+    let shop = Shop::on("postgres");
+    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id,v;1,a\0b").exits(1, &["t.csv:2", "NUL"]);
+    shop.load("t", &format!("id,{};1,a", "x".repeat(64))).exits(1, &["63 bytes"]);
+}
