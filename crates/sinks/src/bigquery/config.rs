@@ -84,8 +84,9 @@ impl Config {
     }
 
     fn check(&self) -> Result<()> {
-        names::check_project(&self.project)?;
-        names::check_dataset(&self.dataset)?;
+        let as_usage =
+            |error: Error| Error::usage(error.message()).with_hint(error.hint().unwrap_or(URL_FORM));
+        names::check_project(&self.project).and(names::check_dataset(&self.dataset)).map_err(as_usage)?;
         names::check_labels(&self.labels)?;
         if self.endpoint()?.is_some() && (self.key_file.is_some() || self.impersonate.is_some()) {
             return Err(Error::usage("credentials are never sent to a BigQuery `endpoint`")
@@ -166,7 +167,9 @@ mod tests {
             ("bigquery://shop/sales-eu", "`sales-eu`"),
             ("bigquery://shop/sales?labels.Team=data", "`Team`"),
         ] {
-            let error = Config::from_url(url).unwrap_err().to_string();
+            let error = Config::from_url(url).unwrap_err();
+            assert_eq!(error.kind(), mergeline_core::ErrorKind::Usage, "{url}");
+            let error = error.to_string();
             assert!(error.contains(wanted) && !error.contains("hunter2"), "{url}: {error}");
         }
     }
