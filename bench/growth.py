@@ -15,7 +15,7 @@ def small_batches(workload: Workload, strategy: str, scratch: pathlib.Path) -> l
     """Batches of 1,000 rows. Each changes other keys, spread over the table, or replaces one small day."""
     header, *changes = workload.file("changes").read_text().splitlines(keepends=True)[: 1000 * SMALL_RUNS + 1]
     if strategy == "partition-replace":
-        changes = [",".join([key, "2024-01-01", rest]) for key, _, rest in (line.split(",", 2) for line in changes)]
+        changes = [f"{key},2024-01-01,{rest}" for key, _, rest in (line.split(",", 2) for line in changes)]
     paths = [scratch / f"small{run}.csv" for run in range(SMALL_RUNS)]
     for run, path in enumerate(paths):
         path.write_text(header + "".join(changes[run * 1000 : (run + 1) * 1000]))
@@ -41,7 +41,13 @@ def strategies(engines: list[str], small: Workload, large: Workload, scratch: pa
                     rest = ["", "", ""]
                     if workload is large and strategy != "partition-replace":
                         tenth = cost("run", workload.file("changes"))
-                        query = [os.environ["MERGELINE"], "query", "SELECT sum(amount) FROM orders", "--sink", store.url]
+                        query = [
+                            os.environ["MERGELINE"],
+                            "query",
+                            "SELECT sum(amount) FROM orders",
+                            "--sink",
+                            store.url,
+                        ]
                         read, compact = timed(query, store.folder), cost("compact", workload.file("base"))
                         rest = [f"{cost.seconds:.2f}" for cost in (tenth, read, compact)]
                         if store.totals("orders")[0] != workload.rows_after("changes"):
@@ -57,7 +63,9 @@ def reading(small: Workload, large: Workload, runs: int, scratch: pathlib.Path) 
     """`plan` reads and checks every row and stages none, so this is Mergeline without an engine."""
     with fresh("sqlite", scratch) as store:
         costs = [
-            typical([timed(mergeline_command("plan", store, "upsert", size.file("base")), scratch) for _ in range(runs)])
+            typical(
+                [timed(mergeline_command("plan", store, "upsert", size.file("base")), scratch) for _ in range(runs)]
+            )
             for size in (small, large)
         ]
     row = [*map(str, costs), f"{costs[1].seconds / costs[0].seconds:.1f}×"]

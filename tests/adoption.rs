@@ -158,3 +158,23 @@ fn a_table_with_a_helpers_name_is_not_taken_over() {
         .load("t", "id;1")
         .exits(1, &["`t__base` exists"]);
 }
+
+#[test]
+fn sqlite_may_not_turn_text_into_a_number() {
+    let shop = Shop::on("sqlite");
+    shop.sql("CREATE TABLE t (id string PRIMARY KEY)");
+    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id;7;007").exits(1, &["t.csv:3", "`007`"]);
+    shop.load("t", "id;7;A7").exits(0, &[]);
+    assert_eq!(shop.rows("t"), "id;7;A7");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn duckdb_may_not_round_inside_a_struct() {
+    let shop = Shop::on("duckdb");
+    shop.sql("CREATE TABLE t (id int, s struct(a decimal(5,1)))");
+    shop.pipeline("t", "primary_key: id", "upsert")
+        .load("t", r#"id,s;1,"{""a"":1.26}""#)
+        .exits(1, &["`s`", "1.26"]);
+    shop.load("t", r#"id,s;1,"{""a"":1.2}""#).exits(0, &[]);
+}

@@ -82,7 +82,7 @@ fn yaml_mistakes_are_all_named_with_their_lines() {
     );
     shop.write("e.test.yaml", "tests:\n  - name: x\n    batches: [{rows: []}]\n    expected: []\n")
         .write("g.test.yaml", "");
-    shop.write("compose.yaml", "services: {}\n");
+    shop.write("compose.yaml", "services: {}\n").write("chart.yaml", "name: {{ .Release.Name }}: x\n");
     assert_snapshot!(shop.attempt("validate").exits(2, &[]).stderr);
     shop.attempt("run").exits(2, &["a.yaml:6"]);
     assert!(!shop.path("a.db").exists());

@@ -57,3 +57,31 @@ fn what_the_server_would_change_is_refused() {
     shop.pipeline("t", "primary_key: id", "upsert").load("t", "id,v;1,a\0b").exits(1, &["t.csv:2", "NUL"]);
     shop.load("t", &format!("id,{};1,a", "x".repeat(64))).exits(1, &["63 bytes"]);
 }
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_replace_never_cascades_into_another_table() {
+    let shop = Shop::on("postgres");
+    shop.sql("CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, day date)");
+    shop.pipeline("t", "partition_by: day", "partition-replace")
+        .load("t", "id,day;7,2025-03-01")
+        .exits(0, &[]);
+    shop.sql("CREATE TABLE child (parent bigint REFERENCES t ON DELETE CASCADE)");
+    shop.sql("INSERT INTO child VALUES (7)");
+    shop.attempt("run").exits(1, &["`child`", "foreign key"]);
+    assert_eq!(shop.sql("SELECT * FROM child"), "7");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_key_moves_between_the_servers_own_partitions() {
+    let shop = Shop::on("postgres");
+    shop.sql("CREATE TABLE t (id uuid, n bigint) PARTITION BY LIST (n)");
+    shop.sql("CREATE TABLE ones PARTITION OF t FOR VALUES IN (1)");
+    shop.sql("CREATE TABLE others PARTITION OF t DEFAULT");
+    let id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
+    shop.pipeline("t", "primary_key: id", "upsert").load("t", &format!("id,n;{id},1")).exits(0, &[]);
+    shop.load("t", &format!("id,n;{id},2")).exits(0, &[]);
+    shop.load("t", "id,n;nope,3").exits(1, &["t.csv:2", "`nope`", "uuid"]);
+    assert_eq!(shop.rows("t"), format!("id,n;{id},2"));
+}

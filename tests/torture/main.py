@@ -35,7 +35,9 @@ def suffer(new: Callable[[], Subject], rng: random.Random, name: str) -> None:
     subject.tally.faults += 1
 
 
-def trials(sink: str, strategy: str, args: argparse.Namespace, scratch: pathlib.Path, tally: Tally) -> list[Callable[[], None]]:
+def trials(
+    sink: str, strategy: str, args: argparse.Namespace, scratch: pathlib.Path, tally: Tally
+) -> list[Callable[[], None]]:
     rng = random.Random(f"{args.seed} {sink} {strategy}")
     targets, kills, batches = (SHORT if args.short else FULL)[sink]
 

@@ -105,7 +105,9 @@ class Subject:
         finally:
             process.kill()
         if process.returncode != code or says not in messages or "panicked" in messages:
-            raise Failure(f"{self}: {process.args!r} exited {process.returncode}, not {code} with {says!r}:\n{messages}")
+            raise Failure(
+                f"{self}: {process.args!r} exited {process.returncode}, not {code} with {says!r}:\n{messages}"
+            )
         return output
 
     def json(self, *arguments: str) -> Any:

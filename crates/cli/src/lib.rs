@@ -115,3 +115,8 @@ impl From<&Error> for Exit {
         }
     }
 }
+
+/// Compiles the guide's code.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/write-a-strategy.md")]
+struct Guide;

@@ -118,13 +118,17 @@ impl Partitioning {
             ("null" | "__null__", _) => return Ok(Partition::Null),
             ("__unpartitioned__", Buckets::Range(_)) => return Ok(Partition::Outside),
             (_, Buckets::Range(_)) => text::parse_int(text),
-            (_, Buckets::Time(_, zone)) => ["", "-01", "-01-01", ":00"].iter().find_map(|rest| {
-                let full = format!("{text}{rest}");
-                let midnight =
-                    text::parse_date(&full).and_then(|days| wall_clock(i64::from(days) * DAY, Tz::UTC));
-                midnight
-                    .map_or_else(|| text::parse_timestamp(&full, zone), |day| first_instant(day.date(), zone))
-            }),
+            (_, Buckets::Time(granularity, zone)) => {
+                ["", omitted_part(granularity)].iter().find_map(|rest| {
+                    let full = format!("{text}{rest}");
+                    let midnight =
+                        text::parse_date(&full).and_then(|days| wall_clock(i64::from(days) * DAY, Tz::UTC));
+                    midnight.map_or_else(
+                        || text::parse_timestamp(&full, zone),
+                        |day| first_instant(day.date(), zone),
+                    )
+                })
+            }
         };
         let error = Error::usage(format!("--partition {} is not the start of a partition", quoted(text)));
         match position.map(|position| (position, self.containing(position))) {
@@ -158,6 +162,16 @@ impl Partitioning {
             ColumnType::Timestamp => Value::Timestamp(position),
             _ => Value::Int64(position),
         }
+    }
+}
+
+/// What the name of a partition may leave out, as `2025-03` does for a month.
+fn omitted_part(granularity: Granularity) -> &'static str {
+    match granularity {
+        Granularity::Hour => ":00",
+        Granularity::Day => "",
+        Granularity::Month => "-01",
+        Granularity::Year => "-01-01",
     }
 }
 

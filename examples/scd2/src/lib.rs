@@ -9,8 +9,8 @@ use mergeline_core::{
     data::{Column, ColumnType},
     helper_name, inventory,
     plan::{
-        DELETED, Expr, JoinKind, Layout, Merge, Plan, Query, ROW, SortKey, Table, Tally, WindowFunction, Write, col,
-        lit, other,
+        DELETED, Expr, JoinKind, Layout, Merge, Plan, Query, ROW, SortKey, Table, Tally, WindowFunction,
+        Write, col, lit, other,
     },
     spec::TargetSpec,
 };
@@ -84,13 +84,16 @@ impl<'a> History<'a> {
     fn new(options: &Scd2, target: &'a Target) -> Result<Self> {
         let time = target.column(&options.changed_at)?;
         let ignored = options.ignore.iter().map(|name| target.column(name)).collect::<Result<Vec<_>>>()?;
-        let (key, values): (Vec<_>, Vec<_>) = target.columns.iter().partition(|c| target.key.contains(&c.name));
-        let tracked = values.into_iter().filter(|column| *column != time && !ignored.contains(column)).collect();
+        let (key, values): (Vec<_>, Vec<_>) =
+            target.columns.iter().partition(|c| target.key.contains(&c.name));
+        let tracked =
+            values.into_iter().filter(|column| *column != time && !ignored.contains(column)).collect();
 
         let interval = [time.renamed(VALID_FROM), time.renamed(VALID_TO), flag(IS_CURRENT)];
         let version_key = [&target.key[..], &[VALID_FROM.into()]].concat();
         let versions = target.table(&target.name).with_columns(interval).unique_by(&version_key);
-        let seen = Table::new(helper_name(&target.name, "seen"), key.into_iter().chain([time]).cloned().collect());
+        let seen =
+            Table::new(helper_name(&target.name, "seen"), key.into_iter().chain([time]).cloned().collect());
         Ok(Self { target, time, tracked, versions, seen: seen.unique_by(&target.key) })
     }
 
@@ -99,21 +102,32 @@ impl<'a> History<'a> {
         let (key, time) = (&self.target.key, &self.time.name);
         let instant = [&key[..], std::slice::from_ref(time)].concat();
         let is_covered = other(time).at_least(col(time));
-        batch.rows.clone().latest(&instant, &[ROW.into()]).join(JoinKind::Anti, Query::scan(&self.seen), key, Some(is_covered))
+        batch.rows.clone().latest(&instant, &[ROW.into()]).join(
+            JoinKind::Anti,
+            Query::scan(&self.seen),
+            key,
+            Some(is_covered),
+        )
     }
 
     /// The open versions of the changed keys, and those of the `changes` that alter something.
     fn real_events(&self, changes: &Query) -> Query {
         let open = Query::scan(&self.versions).join(JoinKind::Semi, changes.clone(), &self.target.key, None);
-        let open = open.filter(col(IS_CURRENT)).with(flag(DELETED), lit(false)).with(flag(IS_STORED), lit(true));
+        let open =
+            open.filter(col(IS_CURRENT)).with(flag(DELETED), lit(false)).with(flag(IS_STORED), lit(true));
         let columns = [&self.target.columns[..], &[flag(DELETED), flag(IS_STORED)]].concat();
         let events = changes.clone().with(flag(IS_STORED), lit(false)).select(&columns).union(open);
 
         let deleted = flag(DELETED);
         let compared: Vec<&Column> = [&deleted].into_iter().chain(self.tracked.iter().copied()).collect();
         let before = |at: usize| format!("_ml_before_{at}");
-        let previous = compared.iter().enumerate().map(|(at, c)| (c.renamed(before(at)), WindowFunction::Previous(c.name.clone())));
-        let differs = Expr::Any(compared.iter().enumerate().map(|(at, c)| col(&c.name).differs_from(col(before(at)))).collect());
+        let previous = compared
+            .iter()
+            .enumerate()
+            .map(|(at, c)| (c.renamed(before(at)), WindowFunction::Previous(c.name.clone())));
+        let differs = Expr::Any(
+            compared.iter().enumerate().map(|(at, c)| col(&c.name).differs_from(col(before(at)))).collect(),
+        );
         // Any event differs from none before it. A delete that follows a delete is nothing new.
         let was_deleted = col(before(0)).then_else(lit(true), lit(false));
         let is_real = differs.and(!(col(DELETED).and(was_deleted)));

@@ -70,7 +70,7 @@ impl<'a> Found<'a> {
         let entries =
             WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
                 let name = entry.file_name().to_string_lossy();
-                let is_other_project = || entry.path().join(Project::FILE_NAME).exists();
+                let is_other_project = || Project::file_in(entry.path()).is_some();
                 let is_foreign =
                     entry.file_type().is_dir() && (PASSED_OVER.contains(&&*name) || is_other_project());
                 entry.depth() == 0 || !(name.starts_with('.') || is_foreign)
@@ -85,7 +85,10 @@ impl<'a> Found<'a> {
             };
             if is_test_file(path) {
                 self.tests.push(path.to_owned());
-            } else if is_yaml(path) && path.is_file() && !path.ends_with(Project::FILE_NAME) {
+            } else if is_yaml(path)
+                && path.is_file()
+                && path.file_stem().is_some_and(|stem| stem != "mergeline")
+            {
                 self.add(project, path, is_wanted, false);
             }
         }
@@ -103,10 +106,18 @@ impl<'a> Found<'a> {
                 self.files.push(file);
                 self.wanted.push(is_wanted);
             }
-            Ok(_) => tracing::debug!("{} is not a pipeline", path.display()),
-            Err(error) => self.problems.push(error),
+            Err(error) if is_named || may_be_pipeline(path) => self.problems.push(error),
+            _ => tracing::debug!("{} is not a pipeline", path.display()),
         }
     }
+}
+
+/// Whether a file that cannot be parsed, and so may be some other tool's template, mentions a section of ours.
+fn may_be_pipeline(path: &Path) -> bool {
+    let is_section = |line: &str| {
+        ["source", "target", "strategy", "{s", "{\"", "\u{feff}"].iter().any(|key| line.starts_with(key))
+    };
+    std::fs::read_to_string(path).map_or(true, |text| text.lines().any(is_section))
 }
 
 fn is_yaml(path: &Path) -> bool {

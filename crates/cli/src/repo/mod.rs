@@ -4,7 +4,10 @@ mod discover;
 mod graph;
 mod schedule;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use glob::Pattern;
 pub(crate) use graph::Graph;
@@ -52,7 +55,9 @@ impl<'a> Repo<'a> {
         let graph = Graph::new(&files, found.is_whole, &mut problems);
         let mut selected = found.wanted;
         let included = matches(&files, "--select", &selection.select, &mut problems)?;
-        let excluded = matches(&files, "--exclude", &selection.exclude, &mut Vec::new())?;
+        let mut idle_exclusions = Vec::new();
+        let excluded = matches(&files, "--exclude", &selection.exclude, &mut idle_exclusions)?;
+        idle_exclusions.iter().for_each(|doubt| tracing::warn!("{doubt}"));
         for (at, is_selected) in selected.iter_mut().enumerate() {
             *is_selected &= (selection.select.is_empty() || included[at]) && !excluded[at];
         }
@@ -130,7 +135,7 @@ fn matches(
             .filter(|&at| labels(&files[at]).iter().any(|label| pattern.matches(label)))
             .collect();
         if hits.is_empty() {
-            let known: std::collections::BTreeSet<String> = files.iter().flat_map(labels).collect();
+            let known: BTreeSet<String> = files.iter().flat_map(labels).collect();
             problems.push(Error::usage(format!(
                 "{flag} {} matches no pipeline; {}",
                 quoted(text),

@@ -102,6 +102,10 @@ pub enum Bound {
     Length(usize),
     /// The most digits in the fraction of a second.
     SecondDigits(u32),
+    /// Text that is a UUID.
+    Uuid,
+    /// Text in a column that turns what looks like a number into one, which only a plain integer survives.
+    NoNumberLikeText,
 }
 
 impl Bound {
@@ -128,6 +132,12 @@ impl Bound {
             (Self::Length(most), Value::Bytes(bytes)) => bytes.len() <= most,
             (Self::SecondDigits(digits), Value::Time(t) | Value::Datetime(t) | Value::Timestamp(t)) => {
                 t % 10_i64.pow(6_u32.saturating_sub(digits)) == 0
+            }
+            (Self::Uuid, Value::String(text)) => uuid::Uuid::try_parse(text).is_ok(),
+            (Self::NoNumberLikeText, Value::String(text) | Value::Json(text)) => {
+                let is_number =
+                    text.contains(|c: char| c.is_ascii_digit()) && text.trim().parse::<f64>().is_ok();
+                !is_number || text.parse::<i64>().is_ok_and(|n| n.to_string() == *text)
             }
             _ => true,
         }

@@ -217,3 +217,13 @@ pub(super) fn check_absent(
     Err(Error::refused(format!("the batch lacks columns of {}: {}", quoted(&target.name), listed(missing)))
         .with_hint("add them, or set `on_missing_column: fill_null` to store NULL in them"))
 }
+
+/// Refuses a file with no rows whose first line is not a header, such as a failed export's one line of
+/// apology. It would otherwise empty the named partitions.
+pub(super) fn check_header(found: &[FoundColumn], by: &Partitioning) -> Result<()> {
+    if found.is_empty() || found.iter().any(|column| same_name(&column.name, &by.column.name)) {
+        return Ok(());
+    }
+    Err(Error::refused(format!("the partition column {} is missing", quoted(&by.column.name)))
+        .with_hint("even a batch that empties a partition needs its header"))
+}

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     Batch, CrashPoint, Error, ErrorKind, Result, Target,
-    error::quoted,
-    plan::{Expr, Layout, Plan, Query, Write, col, lit},
+    error::{listed, quoted},
+    plan::{Check, Expr, Layout, Plan, Query, Write, col, lit},
     sink::{Action, Commit, Intent},
 };
 
@@ -18,6 +18,8 @@ pub(super) struct Draft<'a> {
     pub batch_id: Option<&'a str>,
     pub batch: Option<Batch>,
     pub plan: Plan,
+    /// Checks of the staged rows, which come before the plan's.
+    pub checks: Vec<Check>,
     /// Rejects and file identities.
     pub records: Vec<Write>,
     /// Columns of the run record that the report does not give.
@@ -26,7 +28,14 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(batch_id: Option<&'a str>) -> Self {
-        Self { batch_id, batch: None, plan: Plan::default(), records: Vec::new(), details: Vec::new() }
+        Self {
+            batch_id,
+            batch: None,
+            plan: Plan::default(),
+            checks: Vec::new(),
+            records: Vec::new(),
+            details: Vec::new(),
+        }
     }
 }
 
@@ -81,10 +90,16 @@ impl Run<'_> {
         let mut checker = checks::Checker::new(self.sink, stored, self.only_plans);
         if let Some((layout, target)) = layout.as_ref().zip(target) {
             checker.run_for_layout(layout, target).await?;
+            let gone = layout.tables.iter().filter(|table| {
+                stored.layout_digest().is_some() && !stored.catalog.contains_key(&table.name)
+            });
+            report.warnings.extend(
+                gone.map(|table| format!("{} was dropped, and starts again empty", quoted(&table.name))),
+            );
         }
         // Those checks lead to DDL, which a rival would notice. The others must be guarded.
         checker.read_tables = false;
-        for check in &draft.plan.checks {
+        for check in draft.checks.iter().chain(&draft.plan.checks) {
             checker.run(check).await?;
         }
         if let Some((target, batch)) = target.zip(draft.batch.as_ref()) {
@@ -119,6 +134,27 @@ impl Run<'_> {
         Ok(report)
     }
 
+    fn check_write(&self, stored: &Stored, layout: &Layout, write: &Write) -> Result<()> {
+        let name = &write.table().name;
+        if !layout.tables.contains(write.table()) {
+            let (strategy, name) = (self.pipeline.strategy_name(), quoted(name));
+            return Err(Error::fatal(format!(
+                "the plan of {strategy} writes to {name}, which is not as in its layout"
+            )));
+        }
+        match (write, stored.catalog.get(name)) {
+            (Write::Replace(..), Some(found)) if !found.dependants.is_empty() => {
+                Err(Error::refused(format!(
+                    "replacing rows of {} would delete or change rows of {} through a foreign key",
+                    quoted(name),
+                    listed(&found.dependants)
+                ))
+                .with_hint("use upsert, which updates rows in place, or remove the key's ON DELETE action"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn assemble(
         &self,
         stored: &Stored,
@@ -127,16 +163,11 @@ impl Run<'_> {
         report: &Report,
         depends_on_rivals: bool,
     ) -> Result<Commit> {
-        let Draft { batch_id, batch, plan, mut records, mut details } = draft;
+        let Draft { batch_id, batch, plan, mut records, mut details, .. } = draft;
         let ledger = &stored.ledger;
         let digest = layout.as_ref().map(migrate::digest);
         let mut layout = layout.unwrap_or_default();
-        if let Some(step) = plan.steps.iter().find(|step| !layout.tables.contains(step.write.table())) {
-            let (strategy, table) = (self.pipeline.strategy_name(), quoted(&step.write.table().name));
-            return Err(Error::fatal(format!(
-                "the plan of {strategy} writes to {table}, which is not as in its layout"
-            )));
-        }
+        plan.steps.iter().try_for_each(|step| self.check_write(stored, &layout, &step.write))?;
         let count = |count: u64| lit(count as i64);
         details.extend([
             ("pipeline", lit(&*self.pipeline.name)),

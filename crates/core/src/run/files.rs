@@ -17,8 +17,9 @@ use super::{
 use crate::{
     Error, Result, Target,
     data::{Column, ColumnType, Row, Value, arrow_schema, record_batch},
+    error::quoted,
     partition::Partition,
-    plan::{DELETED, Expr, PartitionSet, Partitioning, Query, ROW, Table, col, lit},
+    plan::{Check, DELETED, Expr, PartitionSet, Partitioning, Query, ROW, Table, col, lit},
     source::{BadRow, Chunk, ReadRequest, Source},
     spec::{OnBadRow, Pipeline},
 };
@@ -259,7 +260,21 @@ impl Sorter {
             (Column::new(ROW, ColumnType::Int64), if self.pipeline.intake.keyed { col(ROW) } else { lit(0) }),
         ];
         let accepted = if self.rejected > 0 { staged.filter(is_accepted) } else { staged };
+        // Bounds do not reach into a struct, so the engine is asked whether its fields would be rounded.
+        let is_nested = |column: &&Column| {
+            column.native.is_some() && matches!(column.ty, ColumnType::Struct(_) | ColumnType::Array(_))
+        };
+        let fits = |column: &Column| {
+            let misfits = accepted.clone().filter(Expr::Misfit(column.name.clone(), column.clone()));
+            let problem = format!("values of {} do not fit the table's type", quoted(&column.name));
+            Check::new(
+                problem,
+                "mend them, or widen the column",
+                misfits.select(&[Column::new(&column.name, column.ty.clone())]),
+            )
+        };
         Staged {
+            checks: self.target.columns.iter().filter(is_nested).map(fits).collect(),
             rows: accepted.project(users.chain(own)),
             rejects: (self.rejected > 0).then_some(rejects),
             accepted: self.accepted,

@@ -17,7 +17,7 @@ use crate::{
     data::{Column, Value, find_column},
     error::{listed, quoted},
     partition::Partition,
-    plan::{PartitionSet, Query, RESERVED_PREFIX, Write, col, lit},
+    plan::{Check, PartitionSet, Query, RESERVED_PREFIX, Write, col, lit},
     sink::{Action, Select},
     source::{FileIdentity, FoundColumn, ReadRequest, Source},
     spec::OnBadRow,
@@ -41,6 +41,8 @@ pub struct Load {
 pub(super) struct Staged {
     pub rows: Query,
     pub rejects: Option<Write>,
+    /// What only the sink can tell of the rows.
+    pub checks: Vec<Check>,
     pub accepted: u64,
     pub rejected: u64,
     pub has_deletes: bool,
@@ -56,6 +58,7 @@ impl Staged {
         Self {
             rows,
             rejects: None,
+            checks: Vec::new(),
             accepted: 0,
             rejected: 0,
             has_deletes: false,
@@ -109,6 +112,10 @@ impl Run<'_> {
             columns::target(pipeline, new_columns).map_err(|error| error.at(&opened.description))?;
         self.admit(stored, &target, &self.needs_transaction(load)).await?;
         let named = named_partitions(&target, &load.partitions)?;
+        if let Some(named) = &named {
+            columns::check_header(&opened.found, named.partitioning())
+                .map_err(|error| error.at(&opened.description))?;
+        }
         let mut staged = self.stage(stored, opened.origin, &target, named.clone()).await?;
         let digest = opened.digest.or_else(|| content_digest(&staged.digest, load));
         if staged.digest.is_some() && self.was_applied(stored, load, digest.as_deref(), &mut report).await? {
@@ -119,6 +126,7 @@ impl Run<'_> {
 
         let mut draft = Draft::new(load.batch_id.as_deref());
         draft.records.extend(staged.rejects.take());
+        draft.checks = std::mem::take(&mut staged.checks);
         draft.records.extend(self.remember_files(stored, &opened.new_files).await?);
         draft.details = vec![("source", lit(opened.description.as_str())), (DIGEST, lit(digest.as_deref()))];
         if staged.rejected > 0 {

@@ -69,7 +69,7 @@ pub(super) fn adoption_checks(stored: &Stored, layout: &Layout, target: &Target)
             Query::scan(table),
         )
     };
-    // Only the loss of the rows themselves matters: a missing side table is simply made again.
+    // A missing log is made again, with a warning, since what remains is still true.
     let held_rows = gone.columns.iter().all(|column| !column.name.starts_with(RESERVED_PREFIX));
     present.iter().filter(|_| held_rows).map(leftover).collect()
 }
@@ -164,7 +164,9 @@ pub(super) fn ddl(catalog: &Catalog, layout: &Layout, views_changed: bool) -> Re
         let is_missing = |wanted: &Index| {
             !found.is_some_and(|found| found.indexes.iter().any(|index| serves(index, wanted)))
         };
-        ddl.extend(table.index().filter(is_missing).map(|index| Ddl::CreateIndex(table.clone(), index)));
+        let unique = table.unique && !found.is_some_and(|found| found.is_split);
+        let wanted = table.index().map(|index| Index { unique, ..index });
+        ddl.extend(wanted.filter(is_missing).map(|index| Ddl::CreateIndex(table.clone(), index)));
     }
     // Where DDL is not atomic, a run may have died between adding a column and replacing the view.
     let is_current = |view: &View| {

@@ -58,9 +58,11 @@ impl Stored {
         let Some(settings) = self.ledger.settings(sink, &self.catalog).await? else { return Ok(()) };
         if let Some(difference) = difference(&settings, &pipeline.settings()) {
             let table = &pipeline.target.table;
-            return Err(Error::refused(format!("{} was laid out for {difference}", quoted(table))).with_hint(format!(
-                "change the pipeline back, or give it a new target and fill that once with `source: {{table: {table}}}`"
-            )));
+            return Err(Error::refused(format!("{} was laid out for {difference}", quoted(table)))
+                .with_hint(format!(
+                    "change the pipeline back, or give it a new target and fill that once with \
+                 `source: {{table: {table}}}`; to start over, drop it and every `{table}__*` table"
+                )));
         }
         if self.catalog.contains_key(&self.ledger.runs.name) {
             self.last_run = self.ledger.newest_run(sink, None).await?;

@@ -29,11 +29,22 @@ pub struct Relation {
     pub not_null: Vec<String>,
     /// Its indexes.
     pub indexes: Vec<Index>,
+    /// Whether the engine keeps each partition apart, so that no index can be unique across them.
+    pub is_split: bool,
+    /// The tables whose foreign keys would delete or change their rows along with a row of this one.
+    pub dependants: Vec<String>,
 }
 
 impl Relation {
     /// A relation with no constraint and no index.
     pub fn new(kind: RelationKind, columns: Vec<Column>) -> Self {
-        Self { kind, columns, not_null: Vec::new(), indexes: Vec::new() }
+        Self {
+            kind,
+            columns,
+            not_null: Vec::new(),
+            indexes: Vec::new(),
+            is_split: false,
+            dependants: Vec::new(),
+        }
     }
 }

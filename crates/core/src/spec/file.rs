@@ -209,6 +209,10 @@ fn with_defaults(mut own: Json, defaults: &Map<String, Json>) -> Json {
             }
         }
     }
+    // A source's defaults are options for files.
+    if ["/source/table", "/source/sql"].iter().any(|key| own.pointer(key).is_some()) {
+        merged["source"] = Json::Null;
+    }
     if !own.is_null() {
         overlay(&mut merged, own);
     }

@@ -52,7 +52,10 @@ pub(super) fn some_names<'de, D: Deserializer<'de>>(
 pub(super) fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tz>, D::Error> {
     let name = String::deserialize(deserializer)?;
     name.parse().map(Some).map_err(|_| {
-        let advice = suggest(&name, TZ_VARIANTS.map(Tz::name));
+        let advice = match name.contains('/') {
+            true => suggest(&name, TZ_VARIANTS.map(Tz::name)),
+            false => "name a place, such as `Asia/Tokyo` or `America/New_York`".into(),
+        };
         D::Error::custom(format!("unknown time zone {}; {advice}", quoted(&name)))
     })
 }

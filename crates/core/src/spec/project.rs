@@ -48,22 +48,27 @@ pub struct Project {
 }
 
 impl Project {
-    /// The name of a project file.
-    pub const FILE_NAME: &str = "mergeline.yaml";
+    /// The project file in `folder`, if it has one.
+    pub fn file_in(folder: &Path) -> Option<PathBuf> {
+        ["mergeline.yaml", "mergeline.yml"]
+            .into_iter()
+            .map(|name| folder.join(name))
+            .find(|path| path.is_file())
+    }
 
     /// The folder of the project file in `start` or the nearest folder above it.
     pub fn locate(start: &Path) -> Option<PathBuf> {
         let here = std::env::current_dir().ok()?;
         let start = here.join(start).canonicalize().ok()?;
-        let folder = start.ancestors().find(|folder| folder.join(Self::FILE_NAME).is_file())?;
+        let folder = start.ancestors().find(|folder| Self::file_in(folder).is_some())?;
         Some(folder.strip_prefix(here).unwrap_or(folder).to_owned())
     }
 
     /// Reads the project that [`locate`](Self::locate) finds. `variables` override the file's.
     pub fn find(start: &Path, variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let mut project = Self { folder: Self::locate(start), ..Self::default() };
-        if let Some(folder) = &project.folder {
-            project.document = Document::read(&folder.join(Self::FILE_NAME))?;
+        if let Some(path) = project.folder.as_deref().and_then(Self::file_in) {
+            project.document = Document::read(&path)?;
             let mut problems = Problems::default();
             let spec = match &project.document.json {
                 Json::Null => Some(ProjectSpec::default()),

@@ -24,9 +24,22 @@ pub(super) fn source(source: &SourceSpec, problems: &mut Problems) {
     let quarantines = source.on_bad_row == OnBadRow::Quarantine;
     let is_inside = source.table.is_some() || source.sql.is_some();
     require(problems, given == 1 || is_explained, "source", "give exactly one of `path`, `table` and `sql`");
-    let only_files = "this is for files, not for a table or a query";
-    require(problems, !(is_inside && quarantines), "source.on_bad_row", only_files);
-    require(problems, !(is_inside && source.only_new_files), "source.only_new_files", only_files);
+    let file_options = [
+        ("source.on_bad_row", quarantines),
+        ("source.only_new_files", source.only_new_files),
+        ("source.timezone", source.timezone.is_some()),
+        ("source.date_format", source.date_format.is_some()),
+        ("source.decimal_separator", source.decimal_separator.is_some()),
+        ("source.null_if", source.null_if != SourceSpec::default().null_if),
+    ];
+    for (key, is_set) in file_options {
+        require(
+            problems,
+            !(is_inside && is_set),
+            key,
+            "this is for files; with a table or a query, do it in SQL",
+        );
+    }
     let is_idle = source.max_bad_rows.is_some() && !quarantines && !problems.any_under("source");
     require(problems, !is_idle, "source.max_bad_rows", "this needs `on_bad_row: quarantine`");
 }

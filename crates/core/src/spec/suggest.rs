@@ -4,15 +4,15 @@ use crate::error::{listed, quoted};
 
 /// What dbt, dlt, Sling and SQL engines call things, and what we do.
 const OTHER_TOOLS: &[(&[&str], &str)] = &[
-    (&["unique_key", "merge_key", "key", "keys"], "target.primary_key"),
+    (&["primary_key", "unique_key", "merge_key", "key", "keys"], "target.primary_key"),
     (&["write_disposition", "incremental_strategy", "materialized", "mode"], "strategy"),
     (&["merge", "incremental", "delete+insert", "delete-insert", "merge_upsert"], "upsert"),
     (&["insert_overwrite", "microbatch", "replace", "overwrite", "backfill"], "partition-replace"),
     (&["append", "snapshot"], "append-log"),
-    (&["update_key", "dedup_sort", "updated_at", "cursor", "sequence_by"], "strategy.order_by"),
-    (&["hard_delete", "hard_deletes"], "strategy.delete_column"),
+    (&["order_by", "update_key", "dedup_sort", "updated_at", "cursor", "sequence_by"], "strategy.order_by"),
+    (&["delete_column", "hard_delete", "hard_deletes"], "strategy.delete_column"),
     (&["object", "alias", "table_name"], "target.table"),
-    (&["stream", "file"], "source.path"),
+    (&["stream"], "source.path"),
     (&["schema_contract"], "target.on_schema_change"),
     (&["sync_all_columns", "evolve"], "append_new_columns"),
     (&["tests", "data_tests"], "checks"),

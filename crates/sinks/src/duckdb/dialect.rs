@@ -18,6 +18,10 @@ impl Dialect for DuckDbDialect {
         Style { ignores_nulls: true, ..Style::default() }
     }
 
+    fn has_filtering_joins(&self) -> bool {
+        true
+    }
+
     fn type_name(&self, ty: &ColumnType) -> String {
         types::name(ty)
     }
@@ -82,7 +86,7 @@ impl LocalDialect for DuckDbDialect {
         let mut insert =
             format!("INSERT INTO {table} ({})\nSELECT {}\nFROM {source} AS s", merge.columns(), merge.row());
         if merge.can_lose() {
-            insert += &format!("\nWHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE {on})");
+            insert += &format!("\nANTI JOIN {table} AS t ON {on}");
         }
         Upsert { first: Some(self.delete_matches(merge)), writes: vec![insert] }
     }

@@ -29,7 +29,7 @@ pub(super) fn name(ty: &ColumnType) -> String {
     }
 }
 
-/// The column `name` of DuckDB's type `native`. A type with no counterpart, such as UUID, travels as text.
+/// The column `name` of DuckDB's type `native`. A type with no counterpart, such as an enum, travels as text.
 pub(super) fn column(name: String, native: &str) -> Column {
     let (ty, bounds) = parse(native).unwrap_or((ColumnType::String, Vec::new()));
     let unquoted = |text: &str| text.replace('"', "");
@@ -78,6 +78,7 @@ fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
         "UINTEGER" => integer(0, u32::MAX.into()),
         "UBIGINT" => integer(0, i64::MAX),
         "HUGEINT" | "UHUGEINT" => (ColumnType::Numeric, vec![Bound::Decimal(38, 0)]),
+        "UUID" => (ColumnType::String, vec![Bound::Uuid]),
         "FLOAT" => (ColumnType::Float64, vec![Bound::Float32]),
         "TIMESTAMP_S" => (ColumnType::Datetime, vec![Bound::SecondDigits(0)]),
         "TIMESTAMP_MS" => (ColumnType::Datetime, vec![Bound::SecondDigits(3)]),
@@ -120,7 +121,7 @@ mod tests {
         );
         assert_eq!(
             column("id".into(), "UUID"),
-            Column::new("id", ColumnType::String).with_native("UUID", vec![])
+            Column::new("id", ColumnType::String).with_native("UUID", vec![Bound::Uuid])
         );
     }
 }

@@ -23,14 +23,18 @@ pub(crate) const POLL: Duration = Duration::from_millis(10);
 pub(crate) fn path_from_url(url: &str) -> Result<PathBuf> {
     let (scheme, rest) = url.split_once(':').unwrap_or((url, ""));
     match rest.strip_prefix("//").unwrap_or(rest) {
-        "" => Err(Error::usage(format!("the {scheme} sink needs a file, as in {scheme}:shop.{scheme}"))),
+        "" | ":memory:" => {
+            Err(Error::usage(format!("the {scheme} sink needs a file, as in {scheme}:shop.{scheme}")))
+        }
         path => Ok(path.into()),
     }
 }
 
 /// The database file's full path, and whether to open it. A session that only looks creates nothing.
 pub(crate) fn database_file(path: &Path, context: &SinkContext) -> Result<(PathBuf, bool)> {
-    let path = context.folder.join(path);
+    // A shell does not expand a tilde inside a URL.
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let path = in_home.unwrap_or_else(|| context.folder.join(path));
     let cannot = |error| Error::fatal(format!("cannot open {}: {error}", path.display()));
     let full = std::path::absolute(&path).map_err(cannot)?;
     if let Some(folder) = full.parent().filter(|_| !context.only_looks) {

@@ -19,8 +19,8 @@ pub(crate) trait LocalDialect: Dialect {
 
     fn create_index(&self, table: &Table, index: &Index) -> Option<String>;
 
-    fn insert_verb(&self) -> &'static str {
-        "INSERT"
+    fn insert_into(&self, table: &str, columns: &str) -> String {
+        format!("INSERT INTO {table} ({columns})")
     }
 
     /// The statements that make or replace a view.
@@ -204,7 +204,7 @@ impl<'a> Builder<'a> {
     fn insert(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
         let (name, columns) = (self.dialect.table(&table.name), column_list(self.dialect, &table.columns));
         let rows = self.renderer.query(&self.simplified(rows).select(&table.columns))?;
-        self.push(format!("{} INTO {name} ({columns})\n{rows}", self.dialect.insert_verb()), role);
+        self.push(format!("{}\n{rows}", self.dialect.insert_into(&name, &columns)), role);
         Ok(())
     }
 

@@ -82,6 +82,11 @@ impl LocalDialect for PostgresDialect {
         vec!["BEGIN".into(), format!("SELECT pg_advisory_xact_lock({key})")]
     }
 
+    /// The batch's values count, also in an adopted table's identity column.
+    fn insert_into(&self, table: &str, columns: &str) -> String {
+        format!("INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE")
+    }
+
     fn lock_view(&self, name: &str) -> Option<String> {
         Some(format!("LOCK TABLE {}", self.table(name)))
     }

@@ -13,7 +13,10 @@ use super::types;
 /// One row for each relation that exists. Generated columns are left out, since they cannot be written.
 /// A domain counts as its base type, whose limits it has too.
 const RELATIONS: &str = "
-    SELECT wanted.at, class.relkind IN ('r', 'p'), columns.*, indexes.*
+    SELECT wanted.at, class.relkind IN ('r', 'p'), columns.*, indexes.*, class.relkind = 'p', (
+        SELECT array_agg(conrelid::regclass::text ORDER BY oid) FROM pg_constraint
+        WHERE confrelid = class.oid AND confdeltype IN ('c', 'n', 'd')
+    )
     FROM unnest($1) WITH ORDINALITY AS wanted (name, at)
     JOIN pg_class AS class ON class.oid = to_regclass(wanted.name)
     CROSS JOIN LATERAL (
@@ -45,6 +48,8 @@ pub(super) async fn relations(client: &Client, names: &[String]) -> Result<BTree
         let mut relation = Relation::new(RelationKind::View, Vec::new());
         if row.try_get(1)? {
             relation.kind = RelationKind::Table;
+            relation.is_split = row.try_get(8)?;
+            relation.dependants = texts(9)?.into_iter().flatten().collect();
             let columns = texts(2)?.into_iter().flatten().zip(texts(3)?.into_iter().flatten());
             for (((name, native), not_null), comment) in columns.zip(flags(4)?).zip(texts(5)?) {
                 relation.not_null.extend(not_null.then(|| name.clone()));

@@ -61,7 +61,7 @@ pub(super) fn of_result(ty: &Type) -> ColumnType {
     RESULT_TYPES.into_iter().find(|(theirs, _)| theirs == ty).map_or(ColumnType::String, |(_, ours)| ours)
 }
 
-/// A table's column. A type with no counterpart, such as `uuid` or an enum, travels as text.
+/// A table's column. A type with no counterpart, such as an enum, travels as text.
 pub(super) fn column(column: String, native: &str, comment: Option<&str>) -> Column {
     let noted = comment
         .and_then(|comment| comment.strip_prefix(TYPE_COMMENT)?.parse().ok())
@@ -94,6 +94,7 @@ fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
         ("real", _) => (ColumnType::Float64, Some(Bound::Float32)),
         ("numeric", &[precision, scale]) => (ColumnType::Numeric, Some(Bound::Decimal(precision, scale))),
         ("numeric", _) => (ColumnType::Numeric, None),
+        ("uuid", _) => (ColumnType::String, Some(Bound::Uuid)),
         ("jsonb", _) => (ColumnType::Json, None),
         ("character varying" | "character", _) => {
             (ColumnType::String, numbers.first().map(|&n| Bound::Length(n as usize)))

@@ -40,6 +40,11 @@ pub(crate) trait Dialect: Send + Sync {
     /// JSON, an array or a struct as text, which can be compared and sorted.
     fn as_text(&self, sql: &str) -> String;
 
+    /// Whether `SEMI JOIN` and `ANTI JOIN` exist. They plan far better than a correlated subquery.
+    fn has_filtering_joins(&self) -> bool {
+        false
+    }
+
     fn identifier(&self, name: &str) -> String {
         format!("\"{}\"", name.replace('"', "\"\""))
     }

@@ -185,6 +185,8 @@ impl<'a> Renderer<'a> {
                 select.row.0.extend(theirs.row.0);
                 Ok(select)
             }
+            JoinKind::Semi if self.dialect.has_filtering_joins() => Ok(joined(select, "SEMI JOIN")),
+            JoinKind::Anti if self.dialect.has_filtering_joins() => Ok(joined(select, "ANTI JOIN")),
             JoinKind::Anti if style.anti_join_as_left_join => {
                 let first = theirs.row.sql(key.first().map_or("", String::as_str))?;
                 Ok(joined(select, "LEFT JOIN").filter(format!("{first} IS NULL")))

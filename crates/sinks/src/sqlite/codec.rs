@@ -50,6 +50,11 @@ pub(super) fn declared_type(declaration: &str) -> Option<ColumnType> {
     rules.into_iter().find(|(words, _)| words.iter().any(|word| upper.contains(word))).map(|(_, ty)| ty)
 }
 
+/// Whether SQLite turns text that looks like a number into one, in a column declared so.
+pub(super) fn has_numeric_affinity(declaration: &str) -> bool {
+    !["CHAR", "CLOB", "TEXT", "BLOB"].iter().any(|word| declaration.to_uppercase().contains(word))
+}
+
 /// A numeric as a number, if one holds it exactly.
 pub(super) fn number(numeric: i128) -> Option<Stored> {
     const UNIT: i64 = 10_i64.pow(NUMERIC_SCALE);

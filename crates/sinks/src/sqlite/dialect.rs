@@ -84,8 +84,8 @@ impl Dialect for SqliteDialect {
 
     /// A column's type promises nothing about its values, so even a cast to the same type does work.
     fn cast(&self, sql: &str, _: &Column, to: &Column) -> String {
-        let only_numbers = u8::from(to.native.is_some());
-        let cast = format!("{}({sql}, {}, {only_numbers})", functions::CAST, self.string(&to.ty.to_string()));
+        let is_converted = u8::from(to.native.as_ref().is_some_and(|native| !native.bounds.is_empty()));
+        let cast = format!("{}({sql}, {}, {is_converted})", functions::CAST, self.string(&to.ty.to_string()));
         match to.native.as_ref().and_then(|native| native.name.strip_prefix("TEXT ")) {
             Some(collation) => format!("({cast} {collation})"),
             None => cast,
@@ -107,8 +107,8 @@ impl LocalDialect for SqliteDialect {
     }
 
     /// An adopted table's own `ON CONFLICT REPLACE` or `IGNORE` would drop rows unnoticed.
-    fn insert_verb(&self) -> &'static str {
-        "INSERT OR ABORT"
+    fn insert_into(&self, table: &str, columns: &str) -> String {
+        format!("INSERT OR ABORT INTO {table} ({columns})")
     }
 
     /// A lone integer key becomes the row id, so the table is its own index.

@@ -1,6 +1,6 @@
 //! Functions for a run's own statements. No table or view refers to them.
 
-use mergeline_core::data::{ColumnType, Value};
+use mergeline_core::data::{Bound, ColumnType, Value};
 use rusqlite::{
     Connection,
     functions::{Context, FunctionFlags},
@@ -10,8 +10,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::codec;
 
-/// `(value, type, only_numbers)`: the value as the type stores it, or NULL if it does not fit.
-/// With `only_numbers`, a numeric that would be text does not fit.
+/// `(value, type, flag)`: the value as the type stores it, or NULL if it does not fit.
+/// The flag marks a column of numeric affinity, where nothing fits that SQLite would go on to convert.
 pub(super) const CAST: &str = "mergeline_cast";
 /// `(values…)`: a 32-bit hash.
 pub(super) const HASH: &str = "mergeline_hash";
@@ -25,10 +25,10 @@ pub(super) fn register(db: &Connection) -> rusqlite::Result<()> {
 
 fn cast(call: &mut Context<'_>) -> rusqlite::Result<Stored> {
     let ty = call.get_or_create_aux(1, |name| name.as_str().unwrap_or_default().parse::<ColumnType>())?;
-    let only_numbers: bool = call.get(2)?;
+    let is_converted: bool = call.get(2)?;
     let value = codec::convert(call.get_raw(0), &ty);
-    let fits =
-        |value: &Value| !matches!(value, Value::Numeric(n) if only_numbers && codec::number(*n).is_none());
+    let bounds = [Bound::Digits(codec::REAL_DIGITS), Bound::NoNumberLikeText];
+    let fits = |value: &Value| !is_converted || bounds.iter().all(|bound| bound.holds(value));
     Ok(value.filter(fits).map_or(Stored::Null, |value| codec::encode(&value)))
 }
 

@@ -69,9 +69,13 @@ fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Resul
             Some(Stored::Real(_)) => ColumnType::Float64,
             _ => ty,
         },
-        Some(ColumnType::Numeric) if !declaration.to_uppercase().contains("BLOB") => {
+        Some(ColumnType::Numeric) if codec::has_numeric_affinity(declaration) => {
             let bounds = vec![Bound::Digits(codec::REAL_DIGITS)];
             return Ok(Column::new(name, ColumnType::Numeric).with_native("NUMERIC", bounds));
+        }
+        Some(ty @ (ColumnType::String | ColumnType::Json)) if codec::has_numeric_affinity(declaration) => {
+            let native = ty.to_string().to_uppercase();
+            return Ok(Column::new(name, ty).with_native(native, vec![Bound::NoNumberLikeText]));
         }
         // Helper tables must take the same texts for one key as the table does.
         Some(ColumnType::String) if let Some(collation) = collation(db, table, &name)? => {
@@ -103,8 +107,13 @@ pub(super) fn snapshot_columns(db: &Connection, name: &str, sql: &str) -> Result
     let infer = |name: &str| {
         let value = SqliteDialect.identifier(name);
         let is = |class: &str| format!("typeof({value}) IN ({class})");
-        let reads_as =
-            |ty: &str| format!("{} AND {}({value}, '{ty}', 0) NOT NULL", is("'text'"), functions::CAST);
+        let reads_as = |ty: &str| {
+            format!(
+                "{} AND {value} LIKE '____-__-__%' AND {}({value}, '{ty}', 0) NOT NULL",
+                is("'text'"),
+                functions::CAST
+            )
+        };
         let candidates = [
             (is("'integer'"), ColumnType::Int64),
             (is("'integer', 'real'"), ColumnType::Float64),

@@ -13,9 +13,9 @@ use arrow_array::{Array, cast::AsArray, types::Decimal128Type};
 use async_trait::async_trait;
 use dialect::SqliteDialect;
 use mergeline_core::{
-    Result, SinkPlugin,
+    Error, Result, SinkPlugin,
     data::Column,
-    inventory,
+    inventory, quoted,
     sink::{Batches, Catalog, Intent, Rows, Sink, SinkConfig, SinkContext, ValueCheck},
 };
 use schemars::JsonSchema;
@@ -51,7 +51,7 @@ impl SinkConfig for SqliteConfig {
         let (path, is_opened) = database_file(&self.path, context)?;
         let (label, cancel) = (format!("sqlite:{}", path.display()), context.cancel.clone());
         let opening = tokio::task::spawn_blocking(move || Session::open(path, is_opened, &cancel));
-        let session = opening.await.map_err(mergeline_core::Error::fatal)??;
+        let session = opening.await.map_err(Error::fatal)??;
         let handle = session.connection.get_interrupt_handle();
         let session = Blocking::new(session, move || handle.interrupt(), &context.cancel);
         Ok(Local::boxed(Sqlite { session, label }, &context.cancel))
@@ -74,7 +74,17 @@ impl Engine for Sqlite {
     }
 
     fn admit(&self, intent: &Intent<'_>) -> Result<()> {
-        check_width(intent, "SQLite", 2000)
+        // It renames such a column in every subquery.
+        let is_renamed =
+            |column: &&Column| ["true", "false"].iter().any(|word| column.name.eq_ignore_ascii_case(word));
+        match intent.layout.tables.iter().flat_map(|table| &table.columns).find(is_renamed) {
+            Some(column) => Err(Error::refused(format!(
+                "SQLite cannot work with a column named {}",
+                quoted(&column.name)
+            ))
+            .with_hint("rename it in the source")),
+            None => check_width(intent, "SQLite", 2000),
+        }
     }
 
     async fn execute(&mut self, sql: &str, stop: Stop) -> Result<u64> {
