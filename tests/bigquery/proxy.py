@@ -212,7 +212,9 @@ class Proxy:
             # A transaction reads a snapshot: a MERGE that began on an empty table matches nothing.
             for name in re.findall(r"MERGE `([^`]+)`", sql) if self.transaction_seconds else []:
                 if not self.sql(f"SELECT 1 FROM `{name}` LIMIT 1").get("rows"):
-                    sql = re.sub(rf"(MERGE `{re.escape(name)}`.*?AS incoming\s+ON )", r"\1FALSE AND ", sql, flags=re.S)
+                    sql = re.sub(
+                        rf"(MERGE `{re.escape(name)}`.*?AS incoming\s+ON )", r"\1FALSE AND ", sql, flags=re.DOTALL
+                    )
             time.sleep(self.transaction_seconds)
             while_running()
             self._forward(job, {**job.query, "query": sql})

@@ -17,5 +17,5 @@ CASES = [
 @pytest.mark.parametrize(("file", "name"), CASES)
 def test_case(request, sink, file, name):
     command = [REPOSITORY / "scripts/check-cases", request.config.option.binary, file, "--sink", sink, "-k", name]
-    done = subprocess.run([sys.executable, *command], capture_output=True, encoding="utf-8")
+    done = subprocess.run([sys.executable, *command], capture_output=True, encoding="utf-8", check=False)
     assert done.returncode == 0, done.stdout + done.stderr

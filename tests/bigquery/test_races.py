@@ -35,7 +35,7 @@ def test_eight_processes_upsert_into_a_new_target(pipeline, proxy):
 
 def test_without_the_lock_the_same_race_leaves_duplicates(pipeline, proxy):
     def without_lock(job):
-        job.query["query"] = re.sub(r"UPDATE `.*?;", "", job.sql, count=1, flags=re.S).replace("@@row_count", "1")
+        job.query["query"] = re.sub(r"UPDATE `.*?;", "", job.sql, count=1, flags=re.DOTALL).replace("@@row_count", "1")
         proxy.execute(job)
 
     proxy.transaction_seconds = 3

@@ -71,7 +71,7 @@ def test_snapshot(request, pipeline, proxy, name, strategy, options, sink_option
 
 def assert_pruned(script, table, kind, column="p"):
     """Every scan has a filter that prunes, apart from the look-up, and the branch for keys in the NULL partition."""
-    null_branches = "".join(re.findall(r"IF _ml_found.*?\n  ELSE\n", script, flags=re.S))
+    null_branches = "".join(re.findall(r"IF _ml_found.*?\n  ELSE\n", script, flags=re.DOTALL))
     found = list(scans(script, table, column, kind))
     assert found
     for scan in found:
@@ -121,7 +121,7 @@ def test_loads_only_append_and_one_partition_compacts_alone(pipeline, proxy, str
 
     # A filter gets below a window only if the window is partitioned by its column.
     (view,) = [job.sql for job in proxy.sent("ddl") if "VIEW" in job.sql]
-    windows = re.findall(r"PARTITION BY (.*?) ORDER BY", view, flags=re.S)
+    windows = re.findall(r"PARTITION BY (.*?) ORDER BY", view, flags=re.DOTALL)
     assert windows and all("`day`" in window for window in windows)
 
 

@@ -88,8 +88,8 @@ def test_text_stays_text_in_names_and_batch_ids(pipeline):
 
 @pytest.mark.parametrize("strategy", KEYED)
 def test_columns_may_have_the_names_of_aliases(pipeline, strategy):
-    target = pipeline(strategy, {"order_by": "wanted"}, primary_key="id", partition_by="stored")
-    header = "id,stored,wanted,incoming,packed,t2,a b"
+    target = pipeline(strategy, {"order_by": "wanted"}, primary_key="t1", partition_by="stored")
+    header = "t1,stored,wanted,incoming,packed,t2,a b"
     target.run(header, "1,2025-03-01,1,a,a,a,a")
     target.compact()
     target.run(header, "1,2025-03-02,1,b,b,b,b", "1,2025-03-02,2,c,c,c,c")
