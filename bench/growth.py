@@ -1,5 +1,6 @@
 """How Mergeline's own costs grow: with the table, with the file, and with the number of pipelines."""
 
+import itertools
 import os
 import pathlib
 import sys
@@ -13,7 +14,8 @@ SMALL_RUNS = 9
 
 def small_batches(workload: Workload, strategy: str, scratch: pathlib.Path) -> list[pathlib.Path]:
     """Batches of 1,000 rows. Each changes other keys, spread over the table, or replaces one small day."""
-    header, *changes = workload.file("changes").read_text().splitlines(keepends=True)[: 1000 * SMALL_RUNS + 1]
+    with workload.file("changes").open() as file:
+        header, *changes = itertools.islice(file, 1000 * SMALL_RUNS + 1)
     if strategy == "partition-replace":
         changes = [f"{key},2024-01-01,{rest}" for key, _, rest in (line.split(",", 2) for line in changes)]
     paths = [scratch / f"small{run}.csv" for run in range(SMALL_RUNS)]

@@ -65,7 +65,9 @@ class Workload:
         return int(counts[name].split()[0])
 
     def deletes_in(self, name: str) -> int:
-        return self.file(name).read_bytes().count(b",true\n")
+        # Line by line, since a child's peak memory starts from this process's.
+        with self.file(name).open() as file:
+            return sum(line.endswith(",true\n") for line in file)
 
 
 @contextlib.contextmanager

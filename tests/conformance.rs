@@ -2,9 +2,10 @@
 
 use mergeline as _;
 use mergeline_core::{
-    Batch, Compaction, Intake, Result, Strategy, StrategyPlugin, Target, inventory,
+    Batch, CancellationToken, Compaction, Intake, Result, Runner, Strategy, StrategyPlugin, Target,
+    inventory,
     plan::{Layout, Plan, Query, Scope, Tally, Write},
-    spec::TargetSpec,
+    spec::{PipelineFile, Project, TargetSpec},
 };
 use mergeline_testkit::Harness;
 
@@ -97,8 +98,7 @@ fn every_plugins_example_is_valid() {
             .collect::<Vec<_>>()
     };
     for (name, example) in examples("strategies") {
-        let target =
-            format!("{{table: t_{}, primary_key: id, partition_by: day}}", name.len() * 100 + example.len());
+        let target = format!("{{table: {name}, primary_key: id, partition_by: day}}");
         shop.write(
             &format!("{name}.yaml"),
             format!("source: {{path: a.csv}}\ntarget: {target}\nstrategy:\n    {example}"),
@@ -106,4 +106,19 @@ fn every_plugins_example_is_valid() {
     }
     sinks.extend(examples("sinks").iter().map(|(name, example)| format!("  {name}:\n    {example}\n")));
     assert_eq!(shop.write("mergeline.yaml", sinks).json("validate")["pipelines"], 4);
+}
+
+#[tokio::test]
+async fn an_embedder_can_run_a_pipeline_on_another_task() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id", "upsert").write("t.csv", "id\n1\n");
+    let (project, cancel) = (Project::default(), CancellationToken::new());
+    let pipeline = PipelineFile::read(&project, &shop.path("t.yaml")).unwrap().pipeline().unwrap();
+    let sink = project.sink(Some(&format!("sqlite:{}", shop.path("t.db").display()))).unwrap();
+    let task = tokio::spawn(async move {
+        Runner::new(sink.open(&cancel).await?, &cancel)
+            .run(&pipeline, &mergeline::load_of(&pipeline, &[])?)
+            .await
+    });
+    assert_eq!(task.await.unwrap().unwrap().rows_written, Some(1));
 }

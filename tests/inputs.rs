@@ -80,3 +80,58 @@ fn yaml_may_have_a_bom_and_crlf() {
     shop.load("t", "id;1").exits(0, &[]);
     shop.write("t.yaml", b"name: caf\xe9\nsource: {}").attempt("run").exits(2, &["t.yaml", "UTF-8"]);
 }
+
+#[test]
+fn a_damaged_file_is_applied_whole_or_not_at_all() {
+    let (shop, mut rng) = (Shop::new(), fastrand::Rng::with_seed(1));
+    shop.pipeline("t", "partition_by: day, on_schema_change: ignore", "partition-replace");
+    let clean: String = (0..20).map(|n| format!("2025-03-01,{n},\"a, b\"\n")).collect();
+    let (clean, mut outcomes) = (format!("day,n,v\n{clean}").into_bytes(), [0, 0]);
+    for _ in 0..60 {
+        shop.write("t.csv", &clean).ok("run");
+        let (before, mut damaged) = (shop.rows("t"), clean.clone());
+        damaged[rng.usize(..clean.len())] = rng.u8(..);
+        let ran = shop.write("t.csv", damaged).attempt("run");
+        match ran.code {
+            0 => assert_eq!(shop.sql("SELECT count(*) FROM t"), "20", "{ran:?}"),
+            _ => assert_eq!((ran.code, shop.rows("t")), (1, before), "{ran:?}"),
+        }
+        outcomes[ran.code as usize] += 1;
+        shop.sql("DELETE FROM t");
+    }
+    assert!(outcomes.iter().all(|&count| count > 0), "{outcomes:?}");
+}
+
+#[test]
+fn input_past_a_limit_is_refused_in_little_memory() {
+    let shop = Shop::new();
+    let capped = |arguments: &str, says: &str| {
+        let script = format!("ulimit -d 500000 && ulimit -t 120 && exec \"$0\" run t.yaml {arguments}");
+        let output =
+            shop.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_mergeline")]).output().unwrap();
+        let messages = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            matches!(output.status.code(), Some(1 | 2)) && messages.contains(says),
+            "{arguments}: {output:?}"
+        );
+    };
+    // Gzip members may follow one another, so this is one line of 10 GB.
+    let member = shop
+        .write("part", "a".repeat(10 << 20))
+        .command("gzip")
+        .args(["-c", "part"])
+        .output()
+        .unwrap()
+        .stdout;
+    shop.pipeline("t", "primary_key: id", "upsert").write("bomb.jsonl.gz", member.repeat(1000));
+    capped("--source bomb.jsonl.gz", "32 MiB");
+    shop.write("wide.csv", (0..10_001).fold("id".to_owned(), |header, n| format!("{header},c{n}")));
+    capped("--source wide.csv", "columns");
+    shop.write(
+        "deep.jsonl",
+        format!("{{\"id\":1}}\n{{\"id\":2,\"v\":{}{}}}", "[".repeat(1 << 20), "]".repeat(1 << 20)),
+    );
+    capped("--source deep.jsonl", "deep.jsonl:2");
+    shop.write("t.yaml", format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(100_000)));
+    capped("", "aliases");
+}

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{Report, Run, commit::Draft, load::named_partitions, stored::Stored};
+use super::{Report, Run, commit::Draft, staged::named_partitions, stored::Stored};
 use crate::{Compaction, Result, plan::PartitionSet, sink::Action};
 
 impl Run<'_> {

@@ -11,8 +11,8 @@ use super::{
     Progress, Run, columns,
     keys::KeyWatch,
     ledger,
-    load::{Staged, stray_partition},
     screen::Screen,
+    staged::{Staged, stray_partition},
 };
 use crate::{
     Error, Result, Target,
@@ -147,16 +147,15 @@ impl Sorter {
             columns::check_absent(&self.pipeline, &self.target, &absent, only_deletes)
                 .map_err(|e| e.at(file))?;
         }
-        let mut faults = self.screen.faults(&rows);
-        let line_of = |row: usize| origin(row).line;
+        let faults = self.screen.faults(&rows);
         let deletes = self.screen.deletes(&rows);
         self.see_partitions(&rows, |row| faults.contains_key(&row), &deletes)
-            .map_err(|(row, error)| error.at(format!("{file}:{}", line_of(row))))?;
+            .map_err(|(row, error)| error.at(format!("{file}:{}", origin(row).line)))?;
         if !faults.is_empty() {
             let good = BooleanBuffer::collect_bool(rows.num_rows(), |row| !faults.contains_key(&row));
             rows = filter_record_batch(&rows, &BooleanArray::new(good, None)).map_err(Error::fatal)?;
             let reported = if self.quarantines() { usize::MAX } else { 1 };
-            let faults = std::mem::take(&mut faults).into_iter().take(reported);
+            let faults = faults.into_iter().take(reported);
             bad.extend(faults.map(|(row, reason)| BadRow::new(origin(row), reason, None)));
             bad.sort_by_key(|row| row.record.line);
         }

@@ -10,10 +10,13 @@ mod keys;
 mod ledger;
 mod load;
 mod migrate;
+mod once;
+mod origin;
 mod report;
 mod retry;
 mod screen;
 mod select;
+mod staged;
 mod stored;
 mod turn;
 

@@ -8,8 +8,8 @@ use super::{
     census::census,
     columns,
     ledger::fetch,
-    load::{Staged, stray_partition},
     screen::{Faults, Screen},
+    staged::{Staged, stray_partition},
 };
 use crate::{
     Error, Result, Target,

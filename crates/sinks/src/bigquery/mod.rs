@@ -20,6 +20,6 @@ mergeline_core::inventory::submit! {
     mergeline_core::SinkPlugin::new::<config::Config>(
         "bigquery",
         "A BigQuery dataset: staged by load jobs, committed in pruned transactions",
-        "project: my-project\ndataset: shop\nlocation: asia-northeast1\nmaximum_bytes_billed: 100000000000\n",
+        "type: bigquery\nproject: my-project\ndataset: shop\nlocation: asia-northeast1\nmaximum_bytes_billed: 100000000000\n",
     )
 }

@@ -86,14 +86,14 @@ impl Session {
         };
         let (places, columns): (Vec<usize>, Vec<Column>) =
             columns.map_or_else(plain, |all| all.into_iter().enumerate().unzip());
-        let mut is_heard = send(&columns, Vec::new());
+        // The columns are sent even if there is no row.
+        send(&columns, Vec::new());
         for batch in reader {
             let batch = batch.map_err(|error| Error::fatal(format!("DuckDB: {error}")))?;
             let cells = |row| {
                 places.iter().zip(&columns).map(|(&at, c)| c.ty.value_at(batch.column(at), row)).collect()
             };
-            is_heard = is_heard && send(&columns, (0..batch.num_rows()).map(cells).collect());
-            if !is_heard {
+            if !send(&columns, (0..batch.num_rows()).map(cells).collect()) {
                 break;
             }
         }

@@ -45,7 +45,6 @@ impl Dialect for SqliteDialect {
         format!("X'{}'", hex(bytes))
     }
 
-    /// `TRUE` would mean a column of that name, if there were one, so a bool is a number here too.
     fn literal(&self, value: &Value) -> Result<String> {
         Ok(match codec::encode(value) {
             Stored::Null => "NULL".into(),

@@ -1,0 +1,109 @@
+//! What keeps a batch from being applied twice: batch ids, and the files that were loaded before.
+
+use std::collections::BTreeSet;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{
+    Load, Outcome, Report, Run,
+    ledger::{self, BATCH_ID, DIGEST},
+    origin::blocking,
+    stored::Stored,
+};
+use crate::{
+    Error, Result,
+    data::Value,
+    error::{listed, quoted},
+    plan::{Write, col},
+    source::FileIdentity,
+};
+
+impl Run<'_> {
+    /// Hashes the files, if anything depends on what they hold.
+    pub(super) async fn identify(&mut self, load: &Load) -> Result<Vec<FileIdentity>> {
+        let is_needed = load.batch_id.is_some() || self.pipeline.source.only_new_files;
+        let Some(source) = load.files.clone().filter(|_| is_needed) else { return Ok(Vec::new()) };
+        let cancel = self.cancel.clone();
+        blocking(move || {
+            let identify =
+                |file| if cancel.is_cancelled() { Err(Error::interrupted()) } else { source.identify(file) };
+            (0..source.names().len()).map(identify).collect()
+        })
+        .await
+    }
+
+    pub(super) async fn was_applied(
+        &mut self,
+        stored: &Stored,
+        load: &Load,
+        digest: Option<&str>,
+        report: &mut Report,
+    ) -> Result<bool> {
+        let (Some(id), Some(digest)) = (&load.batch_id, digest) else { return Ok(false) };
+        let Some(earlier) = stored.find_run(self.sink, BATCH_ID, id).await? else { return Ok(false) };
+        if earlier.digest.as_deref() != Some(digest) {
+            let message = format!(
+                "the batch id {} was applied in commit {}, with other content",
+                quoted(id),
+                earlier.number
+            );
+            return Err(Error::refused(message).with_hint("give a corrected batch a new id"));
+        }
+        (report.outcome, report.commit) = (Outcome::AlreadyApplied, Some(earlier.number));
+        Ok(true)
+    }
+
+    pub(super) async fn new_files(
+        &mut self,
+        stored: &Stored,
+        load: &Load,
+        names: &[String],
+        identities: Vec<FileIdentity>,
+    ) -> Result<Vec<(usize, FileIdentity)>> {
+        let loaded = match stored.catalog.contains_key(&stored.ledger.files.name) {
+            true => stored.ledger.loaded_files(self.sink).await?,
+            false => Default::default(),
+        };
+        let mut files: Vec<_> = identities.into_iter().enumerate().collect();
+        files.retain(|(_, file)| loaded.get(&file.path) != Some(&file.digest));
+        let changed: Vec<_> = files
+            .iter()
+            .filter(|(_, file)| loaded.contains_key(&file.path))
+            .map(|(at, _)| &names[*at])
+            .collect();
+        if changed.is_empty() || load.reload_changed {
+            return Ok(files);
+        }
+        Err(Error::refused(format!(
+            "files have changed since they were loaded: {}",
+            listed(changed.iter().take(10))
+        ))
+        .with_hint("load each again with --source FILE, or move it out of the way"))
+    }
+
+    pub(super) async fn remember_files(
+        &mut self,
+        stored: &Stored,
+        files: &[FileIdentity],
+    ) -> Result<Option<Write>> {
+        if files.is_empty() {
+            return Ok(None);
+        }
+        let table = &stored.ledger.files;
+        let rows: Vec<_> =
+            files.iter().map(|file| vec![Value::from(&*file.path), Value::from(&*file.digest)]).collect();
+        let staged = self.stage_rows("files", &table.columns[1..], &rows).await?;
+        Ok(Some(ledger::record(table, staged, &[("path", col("path")), (DIGEST, col(DIGEST))])))
+    }
+}
+
+/// What a batch id stands for: the content, and the partitions that it was to replace. It is stored.
+pub(super) fn content_digest<'a>(
+    parts: impl IntoIterator<Item = &'a String>,
+    load: &'a Load,
+) -> Option<String> {
+    load.batch_id.as_ref()?;
+    let partitions: BTreeSet<&String> = load.partitions.iter().collect();
+    let text: String = parts.into_iter().chain(partitions).map(|part| format!("{part}\n")).collect();
+    Some(format!("{:032x}", xxh3_128(text.as_bytes())))
+}
