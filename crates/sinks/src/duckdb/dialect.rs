@@ -11,6 +11,8 @@ use crate::{
     sql::{Dialect, Style, comma_list, hex},
 };
 
+const NEWER: &str = "_ml_newer";
+
 pub(super) struct DuckDbDialect;
 
 impl Dialect for DuckDbDialect {
@@ -83,11 +85,23 @@ impl LocalDialect for DuckDbDialect {
     /// A delete and an insert are several times as fast as `MERGE`, which updates column by column.
     fn upsert(&self, merge: &MergeParts<'_>) -> Upsert {
         let MergeParts { table, source, on, .. } = merge;
-        let mut insert =
+        let insert =
             format!("INSERT INTO {table} ({})\nSELECT {}\nFROM {source} AS s", merge.columns(), merge.row());
-        if merge.can_lose() {
-            insert += &format!("\nANTI JOIN {table} AS t ON {on}");
+        let delete = self.delete_matches(merge);
+        if !merge.can_lose() {
+            return Upsert { before: vec![delete], writes: vec![insert], after: Vec::new() };
         }
-        Upsert { first: Some(self.delete_matches(merge)), writes: vec![insert] }
+        // The rows that survive the delete outrank the incoming ones. An anti-join to the table itself
+        // would copy the batch's whole rows into a hash table; to these few keys, they just stream past.
+        let (keys, newer) = (merge.values("t", &merge.target.key), self.staged(NEWER, &[]));
+        let find = format!(
+            "CREATE TEMP TABLE {} AS\nSELECT {keys}\nFROM {table} AS t\nSEMI JOIN {source} AS s ON {on}",
+            self.identifier(NEWER)
+        );
+        Upsert {
+            before: vec![delete, find],
+            writes: vec![format!("{insert}\nANTI JOIN {newer} AS t ON {on}")],
+            after: vec![format!("DROP TABLE {newer}")],
+        }
     }
 }

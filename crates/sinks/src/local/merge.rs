@@ -28,11 +28,14 @@ pub(crate) struct MergeParts<'a> {
 }
 
 /// How an engine writes a merge's rows.
+#[derive(Default)]
 pub(crate) struct Upsert {
-    /// A statement that makes room, and whose count means nothing.
-    pub first: Option<String>,
+    /// Statements that make room, and whose counts mean nothing.
+    pub before: Vec<String>,
     /// The statements whose counts add up to the rows written.
     pub writes: Vec<String>,
+    /// Statements that clean up.
+    pub after: Vec<String>,
 }
 
 impl MergeParts<'_> {
@@ -120,8 +123,9 @@ impl Builder<'_> {
         let delete = delete.transpose()?.map(|parts| dialect.delete_matches(&parts));
         let upsert = dialect.upsert(&parts(merge.delete_when.clone().map(|test| !test))?);
         let statements = (delete.into_iter().map(|sql| (sql, deletes)))
-            .chain(upsert.first.map(|sql| (sql, Role::Plain)))
-            .chain(upsert.writes.into_iter().map(|sql| (sql, writes)));
+            .chain(upsert.before.into_iter().map(|sql| (sql, Role::Plain)))
+            .chain(upsert.writes.into_iter().map(|sql| (sql, writes)))
+            .chain(upsert.after.into_iter().map(|sql| (sql, Role::Plain)));
         statements.for_each(|(sql, role)| self.push(sql, role));
         Ok(())
     }

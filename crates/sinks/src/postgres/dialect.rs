@@ -121,6 +121,6 @@ impl LocalDialect for PostgresDialect {
             merge.columns(),
             merge.row(),
         );
-        Upsert { first: None, writes: vec![statement] }
+        Upsert { writes: vec![statement], ..Upsert::default() }
     }
 }

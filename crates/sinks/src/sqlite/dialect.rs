@@ -166,6 +166,6 @@ impl LocalDialect for SqliteDialect {
                 ),
             ],
         };
-        Upsert { first: None, writes }
+        Upsert { writes, ..Upsert::default() }
     }
 }
