@@ -162,6 +162,30 @@ def test_a_table_source_is_loaded_in_the_sink_and_ties_break_repeatably(request,
     assert target.rows() == ["1|2025-03-02T00:00:00Z|2"]
 
 
+def test_an_empty_array_from_the_sink_is_null_to_a_partial_update(pipeline):
+    target = pipeline("upsert", {"partial_updates": True}, source={"sql": "SELECT 1 id, ['a'] tags"}, primary_key="id")
+    target.run()
+    target.source["sql"] = "SELECT 1 id, ARRAY<STRING>[] tags"
+    target.run()
+    assert target.query("SELECT ARRAY_LENGTH(tags) AS n FROM $t") == [{"n": 1}]
+
+
+def test_expiry_is_pointed_out(pipeline, proxy):
+    def warnings(day):
+        process = target.start("run", *target.batch("id,day", f"1,{day}"))
+        errors = process.communicate()[1]
+        assert process.returncode == 0, errors
+        return errors
+
+    target = pipeline("upsert", primary_key="id", partition_by="day")
+    sixty_days = {"type": "DAY", "field": "day", "expirationMs": str(60 * 86_400_000)}
+    proxy.table_facts[target.table] = {"timePartitioning": sixty_days}
+    assert "expire after 60 day(s)" in warnings("2020-01-01")
+    assert "expire" not in warnings("9000-01-01")
+    proxy.table_facts[f"{target.table}__runs"] = {"expirationTime": "4102444800000"}
+    assert "__runs` expires on 2100-01-01" in warnings("9000-01-01")
+
+
 def test_a_query_is_evaluated_once_and_its_rows_stay_in_the_sink(pipeline, proxy):
     sql = "SELECT n AS id, CONCAT('row-', CAST(n AS STRING)) AS v FROM UNNEST([1, 2]) AS n -- the marker\n;"
     target = pipeline("append-log", source={"sql": sql}, primary_key="id")

@@ -153,6 +153,24 @@ def test_a_streaming_buffer_stops_an_overwrite(make, proxy):
     assert not any(map(overwrites, proxy.jobs.values()))
 
 
+def test_partitions_by_ingestion_time_stop_an_overwrite(make, proxy):
+    target = make("append-log")
+    target.run("id,v", "1,a")
+    proxy.table_facts[f"{target.table}__log"] = {"timePartitioning": {"type": "DAY"}}
+    assert "ingestion time" in failure(target.start("compact"))
+    assert not any(map(overwrites, proxy.jobs.values()))
+
+
+def test_a_record_outlasts_a_rate_limit(make, proxy):
+    def is_record(job):
+        return job.query.get("destinationTable", {}).get("tableId", "").endswith("__runs")
+
+    proxy.on_job(is_record, lambda job: job.fail("rateLimitExceeded", "too many table update operations"), times=4)
+    target = make("append-log")
+    target.run("id,v", "1,a")
+    assert len(target.history()) == 1
+
+
 def test_row_policies_stop_an_overwrite(make, proxy):
     target = make("append-log")
     target.run("id,v", "1,a")

@@ -3,7 +3,6 @@
 use futures_util::future::try_join_all;
 use mergeline_core::{
     CrashPoint, Error, ErrorKind, Result,
-    data::same_name,
     plan::Query,
     quoted,
     sink::{Commit, Receipt, Rows},
@@ -11,6 +10,7 @@ use mergeline_core::{
 
 use super::{
     api::{Api, Cause, Failure},
+    doubts::doubts,
     script::{KNOWN_COLUMNS, Setup, Shape, Transaction, joined},
     sink::BigQuery,
 };
@@ -80,7 +80,7 @@ impl BigQuery {
             // A rival may just have added a column, and ours may have replaced the view that showed it.
             self.verify(commit).await?;
         }
-        self.warn_of_unpruned_writes(commit);
+        doubts(&self.known, commit).for_each(|doubt| tracing::warn!("{doubt}"));
         CrashPoint::DdlDone.reached().await;
         Ok(())
     }
@@ -105,20 +105,6 @@ impl BigQuery {
             self.known.tables.extend(info.map(|info| (name.clone(), info)));
         }
         Ok(())
-    }
-
-    fn warn_of_unpruned_writes(&self, commit: &Commit) {
-        for table in commit.steps.iter().map(|step| step.write.table()) {
-            let actual = self.known.tables.get(&table.name).and_then(|info| info.partition_column());
-            if let Some(wanted) = table.partitioning.as_ref().map(|by| &by.column.name)
-                && !actual.is_some_and(|actual| same_name(actual, wanted))
-            {
-                let (table, wanted) = (quoted(&table.name), quoted(wanted));
-                tracing::warn!(
-                    "{table} is not partitioned by {wanted} in BigQuery, so all of it may be scanned"
-                );
-            }
-        }
     }
 
     /// The integer that `query` gives, if it gives one.

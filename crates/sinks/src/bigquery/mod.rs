@@ -7,6 +7,7 @@ mod admit;
 mod api;
 mod commit;
 mod config;
+mod doubts;
 mod estimate;
 mod names;
 mod numbered;

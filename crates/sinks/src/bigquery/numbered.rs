@@ -16,13 +16,10 @@ use mergeline_core::{
 };
 
 use super::{
-    api::{Finished, QueryJob},
+    api::{Finished, QueryJob, TableInfo},
     script::{COMMIT_NUMBER, Disposition, JOB_SERIES, Jobs, WritingJob},
     sink::BigQuery,
 };
-
-/// How often a record is sent. By then the rows are written, so a failure cannot be left to the runner.
-const RECORD_ATTEMPTS: usize = 3;
 
 /// An append that may have landed. Its record is a job of its own, so the runner cannot always tell.
 pub(super) struct Append {
@@ -127,7 +124,13 @@ impl BigQuery {
         tables.dedup();
         for name in tables {
             let refuse = |why| Error::refused(format!("cannot overwrite {}, which has {why}", quoted(name)));
-            if self.known.tables.get(name).is_some_and(|info| info.streaming_buffer.is_some()) {
+            let info = self.known.tables.get(name);
+            if info.is_some_and(TableInfo::is_partitioned_by_ingestion) {
+                return Err(refuse("partitions by ingestion time").with_hint(
+                    "every row would move to today's; use a copy that is partitioned by a column",
+                ));
+            }
+            if info.is_some_and(|info| info.streaming_buffer.is_some()) {
                 return Err(refuse("rows in the streaming buffer").with_hint(
                     "stop streaming into it, and compact when the buffer is gone, within 90 minutes",
                 ));
@@ -141,19 +144,16 @@ impl BigQuery {
         Ok(())
     }
 
+    /// By now the rows are written, so a failure cannot be left to the runner.
     async fn append_record(&self, commit: &Commit, record: &WritingJob, number: u64) {
         let api = self.api.uninterrupted();
-        for attempt in 1..=RECORD_ATTEMPTS {
-            match api.run(&self.job(commit, record, number)).await.map_err(Error::from) {
-                Ok(()) => return,
-                Err(error) if error.kind() == ErrorKind::Retry && attempt < RECORD_ATTEMPTS => {}
-                Err(error) => {
-                    let (table, why) = (quoted(&record.table), error.message());
-                    return tracing::warn!(
-                        "the rows are written, but {table} may lack this run's record: {why}"
-                    );
-                }
-            }
+        let mut delays = api.delays();
+        while let Err(error) = api.run(&self.job(commit, record, number)).await.map_err(Error::from) {
+            let Some(delay) = delays.next().filter(|_| error.kind() == ErrorKind::Retry) else {
+                let (table, why) = (quoted(&record.table), error.message());
+                return tracing::warn!("the rows are written, but {table} may lack this run's record: {why}");
+            };
+            tokio::time::sleep(delay).await;
         }
     }
 

@@ -210,8 +210,10 @@ impl Api {
     pub(in crate::bigquery) async fn dry_run(&self, sql: String) -> Result<Option<u64>, Failure> {
         self.stop_if_interrupted()?;
         let resource = self.resource(&self.query_job("estimate", sql), true);
-        let job = self.repeat(|| self.client.job().insert(&self.config.project, resource.clone())).await?;
-        Ok(job.statistics.and_then(|all| all.total_bytes_processed?.parse().ok()))
+        // The reply has the query's schema, and the library's model of that lacks some types.
+        let path = ["projects", &self.config.project, "jobs"];
+        let job: Json = self.fetch(|| self.request(Method::POST, &path).json(&resource)).await?;
+        Ok(job["statistics"]["totalBytesProcessed"].as_str().and_then(|bytes| bytes.parse().ok()))
     }
 
     /// What each DML statement of the finished script `id` did, in order.

@@ -190,7 +190,7 @@ impl Api {
         }
     }
 
-    fn delays(&self) -> impl Iterator<Item = Duration> + use<> {
+    pub(super) fn delays(&self) -> impl Iterator<Item = Duration> + use<> {
         ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(200))
             .with_max_delay(Duration::from_secs(5))

@@ -13,6 +13,8 @@ use serde_json::{Value as Json, json};
 use super::{Api, Cause, Failure, or_missing};
 use crate::bigquery::{names::TableId, schema::Schema};
 
+const INGESTION_TIME: &str = "_PARTITIONTIME";
+
 /// What the sink needs to know of a table or view.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +27,7 @@ pub(in crate::bigquery) struct TableInfo {
     pub range_partitioning: Option<RangePartitioning>,
     pub clustering: Option<Clustering>,
     pub streaming_buffer: Option<IgnoredAny>,
+    pub expiration_time: Option<String>,
 }
 
 impl TableInfo {
@@ -39,9 +42,12 @@ impl TableInfo {
 
     /// The column, or pseudo-column, by which it is partitioned.
     pub(in crate::bigquery) fn partition_column(&self) -> Option<&str> {
-        let by_time =
-            self.time_partitioning.as_ref().map(|by| by.field.as_deref().unwrap_or("_PARTITIONTIME"));
+        let by_time = self.time_partitioning.as_ref().map(|by| by.field.as_deref().unwrap_or(INGESTION_TIME));
         by_time.or_else(|| self.range_partitioning.as_ref()?.field.as_deref())
+    }
+
+    pub(in crate::bigquery) fn is_partitioned_by_ingestion(&self) -> bool {
+        self.partition_column() == Some(INGESTION_TIME)
     }
 
     /// The column on which every statement must have a filter.

@@ -51,6 +51,22 @@ impl<'a> GoogleSql<'a> {
         self.known.tables.get(name)?.required_filter()
     }
 
+    /// The copy of a `table:` or `sql:` source. It has stored each NULL array as an empty one, which a
+    /// partial update would write over the row's own.
+    fn selection(&self, name: &str, columns: &[Column]) -> String {
+        let arrays = columns.iter().filter(|column| matches!(column.ty, ColumnType::Array(_)));
+        let restored = comma_list(arrays.map(|column| {
+            let name = names::identifier(&column.name);
+            format!("IF(ARRAY_LENGTH(copied.{name}) = 0, NULL, copied.{name}) AS {name}")
+        }));
+        match restored.is_empty() {
+            true => self.path(name),
+            false => {
+                parenthesized(&format!("SELECT * REPLACE ({restored})\nFROM {} AS copied", self.path(name)))
+            }
+        }
+    }
+
     pub(in crate::bigquery) fn exists(&self, query: &Query) -> Result<String> {
         Ok(format!("EXISTS {}", parenthesized(&Renderer::new(self).query(query)?)))
     }
@@ -87,10 +103,13 @@ impl Dialect for GoogleSql<'_> {
     }
 
     fn staged(&self, name: &str, columns: &[Column]) -> String {
+        if self.known.selections.contains(name) {
+            return self.selection(name, columns);
+        }
         let packed = packed(columns);
         let is_plain =
             |(packed, column): (&Column, &Column)| packed.name == column.name && packed.ty == column.ty;
-        if self.known.selections.contains(name) || packed.iter().zip(columns).all(is_plain) {
+        if packed.iter().zip(columns).all(is_plain) {
             return self.path(name);
         }
         let unpack = |(packed, column): (&Column, &Column)| {
