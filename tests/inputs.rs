@@ -47,6 +47,61 @@ fn a_landing_folder_loads_each_file_once(shop: &Shop) {
     assert_eq!(shop.rows("t"), "id,v;1,mended;2,c");
 }
 
+#[test]
+fn moving_the_pipeline_loads_no_file_again() {
+    let shop = Shop::on("sqlite");
+    let yaml = |path| {
+        format!(
+            "source: {{path: {path}, only_new_files: true}}\ntarget: {{table: t, primary_key: id}}\nstrategy: upsert"
+        )
+    };
+    shop.write("t.yaml", yaml("in/*/a.csv")).write("in/1/a.csv", "id,v\n1,old\n").ok("run t.yaml");
+    shop.write("fix.csv", "id,v\n1,mended\n").ok("run t.yaml --source fix.csv");
+    shop.write("moved/t.yaml", yaml("../in/*/a.csv"));
+    assert_eq!(shop.json("run moved/t.yaml")[0]["status"], "nothing_to_do");
+    assert_eq!(shop.rows("t"), "id,v;1,mended");
+
+    // The same bytes in another day's folder are a new file, even once the first is archived.
+    std::fs::rename(shop.path("in/1"), shop.path("in/2")).unwrap();
+    shop.ok("run moved/t.yaml");
+    assert_eq!(shop.rows("t"), "id,v;1,old");
+}
+
+#[test]
+fn a_file_that_is_named_is_never_passed_over_in_silence() {
+    let shop = Shop::new();
+    shop.write("t.yaml", "source: {path: '*.csv', only_new_files: true}\ntarget: {table: t, primary_key: id}\nstrategy: upsert");
+    shop.attempt("run --source typo.csv").exits(1, &["no file matches typo.csv"]);
+    shop.write("a.csv", "id\n1\n").ok("run");
+    shop.attempt("run --source a.csv").exits(0, &["skipping", "a.csv"]);
+    shop.attempt("run t.yaml --source a.csv a.csv").exits(2, &["repeat --source"]);
+}
+
+#[test]
+fn one_line_that_is_no_header_refuses_its_batch() {
+    for options in ["on_schema_change: ignore", "on_missing_column: fill_null"] {
+        let shop = Shop::new();
+        let target = format!("{{table: t, partition_by: day, {options}}}");
+        shop.write(
+            "t.yaml",
+            format!("source: {{path: '*.csv'}}\ntarget: {target}\nstrategy: partition-replace"),
+        );
+        shop.write("1.csv", "day,n\n2025-03-01,1\n").write("2.csv", "day,n\n2025-03-01,2\n").ok("run");
+        for line in ["<html>403 Forbidden</html>", "2025-03-01,2\n"] {
+            shop.write("2.csv", line).attempt("run").exits(1, &["2.csv:1", "no column `day`"]);
+        }
+        assert_eq!(shop.rows("t"), "day,n;2025-03-01,1;2025-03-01,2");
+    }
+}
+
+#[test]
+fn a_key_that_is_read_as_a_decimal_is_pointed_out() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id", "upsert")
+        .load("t", "id;1.1;1.10")
+        .exits(0, &["`id` is in the key"]);
+}
+
 fn a_new_column_reaches_the_view(shop: &Shop) {
     for (strategy, t) in KEYED.into_iter().zip(["u", "a", "s"]) {
         shop.pipeline(t, "primary_key: id", strategy).load(t, "id;1").exits(0, &[]);

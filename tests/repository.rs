@@ -99,3 +99,56 @@ fn jobs_run_side_by_side_but_one_for_each_target(shop: &Shop) {
     shop.ok("run --jobs 6");
     assert_eq!(shop.sql("SELECT n FROM t0 UNION ALL SELECT n FROM t3 ORDER BY 1"), "8;11");
 }
+
+#[test]
+fn only_what_opens_the_source_needs_its_variables() {
+    let shop = Shop::new();
+    shop.write(
+        "t.yaml",
+        "source: {path: '${day}.csv'}\ntarget: {table: t, primary_key: id}\nstrategy: append-log",
+    );
+    shop.write("t.test.yaml", "tests: [{name: one, batches: [{rows: [{id: 1}]}], expect: [{id: 1}]}]");
+    shop.write("monday.csv", "id\n1\n").ok("run --var day=monday");
+    for line in ["compact", "history", "test", "show t", "run --source monday.csv"] {
+        shop.ok(line);
+    }
+    for line in ["run", "plan", "validate"] {
+        shop.attempt(line).exits(2, &["`day` has no value"]);
+    }
+}
+
+#[test]
+fn a_broken_neighbour_does_not_stop_a_named_pipeline() {
+    let shop = Shop::new();
+    shop.pipeline("a", "primary_key: id", "upsert").write("a.csv", "id\n1\n");
+    shop.write("b.yaml", "source:\n  path: *.csv\n");
+    shop.attempt("run a").exits(0, &["b.yaml:2"]);
+    shop.attempt("run b").exits(2, &["b.yaml:2"]);
+    shop.attempt("run").exits(2, &["b.yaml:2"]);
+}
+
+#[test]
+fn validate_names_every_wrong_file_option() {
+    let shop = Shop::new();
+    let source = "{path: t.csv, encoding: foo, delimiter: ';;', date_format: '%d/%m/%Y %H:%M %Z'}";
+    shop.write(
+        "t.yaml",
+        format!("source: {source}\ntarget: {{table: t, primary_key: id}}\nstrategy: upsert"),
+    );
+    shop.attempt("validate").exits(2, &["valid `encoding`", "valid `delimiter`", "valid `date_format`"]);
+}
+
+#[test]
+fn expected_rows_are_written_as_the_batches_are() {
+    let shop = Shop::new();
+    let source = "{path: t.csv, timezone: Asia/Tokyo, decimal_separator: ','}";
+    shop.write(
+        "t.yaml",
+        format!("source: {source}\ntarget: {{table: t, primary_key: id}}\nstrategy: upsert"),
+    );
+    let rows = r#""id;at;price\n1;2025-03-01 09:00:00;12,50\n""#;
+    let in_utc = "[{at: '2025-03-01T00:00:00Z', price: 12.5}]";
+    let batches = format!("[{{rows: {rows}, expect: {rows}}}, {{compact: true}}]");
+    shop.write("t.test.yaml", format!("tests: [{{name: same, batches: {batches}, expect: {in_utc}}}]"))
+        .ok("test");
+}

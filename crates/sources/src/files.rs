@@ -21,16 +21,16 @@ impl Files {
     /// Finds the files that `spec.path` matches from `folder`, in name order.
     ///
     /// Any `overrides` replace the path. They are files or globs from the current directory, and keep
-    /// their order; `-` is standard input, which is read to its end here. Each must match a file, unless
-    /// `spec.only_new_files` is set. A file that changes after this call can no longer be read.
+    /// their order; `-` is standard input, which is read to its end here. Each must match a file, but
+    /// with `spec.only_new_files` a glob need not. A file that changes after this call can no longer be read.
     pub fn open(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> Result<Self> {
-        let options = Options::new(spec).map_err(|(_, error)| error)?;
+        let options = Options::new(spec).map_err(|mut problems| problems.swap_remove(0).1)?;
         Ok(Self { inputs: locate(spec, folder, overrides)?, options })
     }
 
-    /// Checks the options without touching a file. Fails with the offending key under `source:`.
-    pub fn check_options(spec: &SourceSpec) -> Result<(), (&'static str, Error)> {
-        Options::new(spec).map(drop)
+    /// Checks the options without touching a file. Gives each mistake, with its key under `source:`.
+    pub fn check_options(spec: &SourceSpec) -> Vec<(&'static str, Error)> {
+        Options::new(spec).err().unwrap_or_default()
     }
 
     fn input(&self, file: usize) -> Result<&Input> {

@@ -36,7 +36,9 @@ pub(crate) fn locate(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> 
             continue;
         }
         let paths = matches(base, pattern)?;
-        if paths.is_empty() && !spec.only_new_files {
+        // A landing folder may be empty, but a file that the user names must be there.
+        let may_be_empty = spec.only_new_files && (overrides.is_empty() || is_glob(pattern));
+        if paths.is_empty() && !may_be_empty {
             return Err(no_match(&base.join(pattern), &current));
         }
         for path in paths {
@@ -45,6 +47,10 @@ pub(crate) fn locate(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> 
         }
     }
     Ok(inputs)
+}
+
+fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '['])
 }
 
 fn matches(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
@@ -69,7 +75,7 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
         return Ok(());
     };
     let (text, rest) = (part.as_os_str().to_string_lossy(), parts.as_path());
-    if !matches!(part, Component::Normal(_)) || !text.contains(['*', '?', '[']) {
+    if !matches!(part, Component::Normal(_)) || !is_glob(&text) {
         return expand(path.join(part), rest, found);
     }
     let glob = Pattern::new(&text)
@@ -95,7 +101,7 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
 }
 
 fn no_match(path: &Path, current: &Path) -> Error {
-    let name = short_name(path, current);
+    let name = Some(short_name(path, current)).filter(|name| !name.is_empty()).unwrap_or(".".into());
     let error = Error::refused(format!("no file matches {name}"));
     if path.is_dir() {
         error.with_hint(format!("it is a folder: name its files, as in {name}/*.csv"))

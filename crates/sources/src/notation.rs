@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use chrono::{
     DateTime, Datelike,
-    format::{Item, Parsed, StrftimeItems, parse_and_remainder},
+    format::{Fixed, Item, Parsed, StrftimeItems, parse_and_remainder},
 };
 use chrono_tz::Tz;
 use mergeline_core::data::text;
@@ -64,6 +64,10 @@ impl DateFormat {
     /// The pattern, if it can read a date that it wrote.
     pub(crate) fn new(pattern: &str) -> Option<Self> {
         let format = Self(StrftimeItems::new(pattern).parse_to_owned().ok()?);
+        // A name such as `CST` means several zones, so the library would skip it unread.
+        if format.0.contains(&Item::Fixed(Fixed::TimezoneName)) {
+            return None;
+        }
         let (mut sample, mut read) = (String::new(), String::new());
         write!(sample, "{}", DateTime::UNIX_EPOCH.format_with_items(format.0.iter())).ok()?;
         format.rewrite(&sample, &mut read).map(|()| format)

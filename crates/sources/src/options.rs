@@ -20,41 +20,37 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    /// Fails with the key of the option that is wrong.
-    pub(crate) fn new(spec: &SourceSpec) -> Result<Self, (&'static str, Error)> {
-        fn check<T>(
-            key: &'static str,
-            value: Option<&str>,
-            parse: impl Fn(&str) -> Option<T>,
-            hint: &str,
-        ) -> Result<Option<T>, (&'static str, Error)> {
-            let invalid = |text| Error::usage(format!("{} is not a valid `{key}`", quoted(text)));
-            value.map(|text| parse(text).ok_or_else(|| (key, invalid(text).with_hint(hint)))).transpose()
-        }
-        let delimiter = check(
+    /// Fails with each option that is wrong, by its key.
+    pub(crate) fn new(spec: &SourceSpec) -> Result<Self, Vec<(&'static str, Error)>> {
+        let mut problems = Problems::default();
+        let delimiter = problems.check(
             "delimiter",
             spec.delimiter.as_deref(),
             parse_delimiter,
             "give one ASCII character other than a quote or a line break, such as `;`, `|` or `\\t`",
-        )?;
-        let encoding = check(
+        );
+        let encoding = problems.check(
             "encoding",
             spec.encoding.as_deref(),
             parse_encoding,
             "give a name such as `utf-8`, `utf-16le`, `shift_jis`, `euc-jp`, `gbk` or `windows-1252`",
-        )?;
-        let date_format = check(
+        );
+        let date_format = problems.check(
             "date_format",
             spec.date_format.as_deref(),
             DateFormat::new,
-            "give a strftime pattern with a year, a month and a day, such as `%d/%m/%Y` or `%m/%d/%y %I:%M %p`",
-        )?;
-        let decimal_comma = check(
+            "give a strftime pattern with a year, a month and a day, such as `%d/%m/%Y` or `%m/%d/%y %I:%M %p`; \
+             for a zone, `%z` reads an offset, and a name needs `source.timezone` instead of `%Z`",
+        );
+        let decimal_comma = problems.check(
             "decimal_separator",
             spec.decimal_separator.map(String::from).as_deref(),
             |text| matches!(text, "," | ".").then_some(text == ","),
             "give `,` or `.`",
-        )?;
+        );
+        if !problems.0.is_empty() {
+            return Err(problems.0);
+        }
         Ok(Self {
             format: spec.format,
             delimiter,
@@ -67,6 +63,27 @@ impl Options {
                 decimal_comma: decimal_comma.unwrap_or(false),
             },
         })
+    }
+}
+
+#[derive(Default)]
+struct Problems(Vec<(&'static str, Error)>);
+
+impl Problems {
+    /// The value of the option `key`, unless it is absent or wrong.
+    fn check<T>(
+        &mut self,
+        key: &'static str,
+        text: Option<&str>,
+        parse: impl Fn(&str) -> Option<T>,
+        hint: &str,
+    ) -> Option<T> {
+        let value = parse(text?);
+        if value.is_none() {
+            let error = Error::usage(format!("{} is not a valid `{key}`", quoted(text?)));
+            self.0.push((key, error.with_hint(hint)));
+        }
+        value
     }
 }
 

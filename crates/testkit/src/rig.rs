@@ -112,8 +112,10 @@ impl<'a> Rig<'a> {
     /// Fails with a diff unless readers see `rows`.
     pub(crate) async fn expect(&mut self, rows: &Rows) -> Result<()> {
         let found = self.snapshot().await?;
-        let expected =
-            found.read_like(&self.files(rows, SourceSpec::default())?).map_err(|error| error.at("expect"))?;
+        // Values are written as in the batches, but the file may be of another kind.
+        let mut spec = self.pipeline.source.clone();
+        (spec.format, spec.delimiter, spec.encoding, spec.skip_lines) = (None, None, None, 0);
+        let expected = found.read_like(&self.files(rows, spec)?).map_err(|error| error.at("expect"))?;
         found.must_match(&expected).map_err(Error::refused)
     }
 }

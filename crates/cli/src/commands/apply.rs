@@ -13,7 +13,7 @@ use crate::{
         log::Bar,
         report::{Ending, print_endings},
     },
-    repo::{Repo, Schedule, project_of},
+    repo::{Repo, Schedule, Sources, project_of},
 };
 
 #[derive(Clone, Copy)]
@@ -25,12 +25,16 @@ pub(super) enum Work<'a> {
 
 pub(super) async fn all(work: Work<'_>, global: &Global, cancel: &CancellationToken) -> Result<Exit> {
     let (Work::Run(RunArgs { many, .. }) | Work::Plan(RunArgs { many, .. }) | Work::Compact(many)) = work;
+    let names_sources = matches!(work, Work::Run(run) | Work::Plan(run) if !run.sources.is_empty());
+    if names_sources && many.selection.paths.len() > 1 {
+        return Err(Error::usage("--source is for one pipeline, but several paths are given")
+            .with_hint("if they are data files, repeat --source for each, or put the glob in quotes"));
+    }
     let project = project_of(&many.selection.paths, global)?;
     let repo = Repo::open(&project, &many.selection)?;
-    let pipelines = repo.pipelines()?;
-    if matches!(work, Work::Run(run) | Work::Plan(run) if !run.sources.is_empty())
-        && pipelines.iter().flatten().count() > 1
-    {
+    let are_unused = names_sources || matches!(work, Work::Compact(_));
+    let pipelines = repo.pipelines(if are_unused { Sources::Unused } else { Sources::Needed })?;
+    if names_sources && pipelines.iter().flatten().count() > 1 {
         return Err(
             Error::usage("--source is for one pipeline, but several are selected").with_hint("name its file")
         );

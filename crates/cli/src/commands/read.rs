@@ -11,7 +11,7 @@ use mergeline_core::{
 use crate::{
     args::{Global, OutputFormat, Selection},
     output::rows::{RowPrinter, print_rows},
-    repo::{Repo, project_of},
+    repo::{Repo, Sources, project_of},
 };
 
 const SHOWN_ROWS: u64 = 50;
@@ -27,7 +27,8 @@ async fn open(
     cancel: &CancellationToken,
 ) -> Result<(Vec<Pipeline>, Runner)> {
     let project = project_of(&selection.paths, global)?;
-    let pipelines = Repo::open(&project, selection)?.pipelines()?.into_iter().flatten().collect();
+    let pipelines =
+        Repo::open(&project, selection)?.pipelines(Sources::Unused)?.into_iter().flatten().collect();
     let sink = project.sink(global.sink.as_deref())?.open_to_look(cancel).await?;
     Ok((pipelines, Runner::new(sink, cancel)))
 }

@@ -8,13 +8,13 @@ use crate::{
     Exit,
     args::{Global, OutputFormat, Selection},
     output::{harmless, print, print_json},
-    repo::{Repo, project_of},
+    repo::{Repo, Sources, project_of},
 };
 
 pub(super) fn validate(selection: &Selection, global: &Global) -> Result<()> {
     let project = project_of(&selection.paths, global)?;
     let repo = Repo::open(&project, selection)?;
-    let (pipelines, mut problems) = repo.read();
+    let (pipelines, mut problems) = repo.read(Sources::Needed);
     problems.extend(repo.layout_conflicts(&pipelines));
     let selected = repo.files.iter().zip(&repo.selected).filter(|(_, is_selected)| **is_selected);
     let tests: Vec<_> = selected.filter_map(|(file, _)| tests_of(file.path())).collect();
@@ -46,7 +46,7 @@ fn orphans<'a>(repo: &'a Repo<'_>) -> impl Iterator<Item = Error> + 'a {
 pub(super) async fn test(selection: &Selection, global: &Global, cancel: &CancellationToken) -> Result<Exit> {
     let project = project_of(&selection.paths, global)?;
     let repo = Repo::open(&project, selection)?;
-    let pipelines = repo.pipelines()?;
+    let pipelines = repo.pipelines(Sources::Unused)?;
     let (mut files, mut problems) = (Vec::new(), orphans(&repo).collect::<Vec<_>>());
     for (file, pipeline) in repo.files.iter().zip(&pipelines) {
         if let Some((path, pipeline)) = tests_of(file.path()).zip(pipeline.as_ref()) {

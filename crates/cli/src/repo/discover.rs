@@ -24,6 +24,8 @@ pub(super) struct Found<'a> {
     /// Whether these are all of the project's pipelines.
     pub is_whole: bool,
     pub problems: Vec<Error>,
+    /// Why files that were only met on the way cannot be parsed.
+    unreadable: Vec<Error>,
     /// Each file's place, by its real path.
     places: BTreeMap<PathBuf, usize>,
 }
@@ -55,6 +57,8 @@ pub(super) fn find<'a>(project: &'a Project, paths: &[PathBuf]) -> Result<Found<
         match found.files.iter().position(|file| file.name() == name) {
             Some(at) => found.wanted[at] = true,
             None => {
+                // One of them may be the pipeline that was meant.
+                found.problems.append(&mut found.unreadable);
                 let advice = suggest(&name, found.files.iter().map(PipelineFile::name));
                 found
                     .problems
@@ -62,6 +66,8 @@ pub(super) fn find<'a>(project: &'a Project, paths: &[PathBuf]) -> Result<Found<
             }
         }
     }
+    found.is_whole &= found.unreadable.is_empty();
+    found.unreadable.iter().for_each(|error| tracing::warn!("{error}"));
     Ok(found)
 }
 
@@ -106,7 +112,10 @@ impl<'a> Found<'a> {
                 self.files.push(file);
                 self.wanted.push(is_wanted);
             }
-            Err(error) if is_named || may_be_pipeline(path) => self.problems.push(error),
+            Err(error) if is_named || may_be_pipeline(path) => match is_wanted {
+                true => self.problems.push(error),
+                false => self.unreadable.push(error),
+            },
             _ => tracing::debug!("{} is not a pipeline", path.display()),
         }
     }

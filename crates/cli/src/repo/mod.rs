@@ -36,6 +36,13 @@ pub(crate) fn project_of(paths: &[PathBuf], global: &Global) -> Result<Project> 
     }
 }
 
+/// Whether a command opens the pipelines' sources.
+#[derive(Clone, Copy)]
+pub(crate) enum Sources {
+    Needed,
+    Unused,
+}
+
 /// The pipeline files that a command was pointed at.
 pub(crate) struct Repo<'a> {
     pub files: Vec<PipelineFile<'a>>,
@@ -72,11 +79,15 @@ impl<'a> Repo<'a> {
     }
 
     /// The selected pipelines, at their files' places, and every problem found on the way.
-    pub(crate) fn read(&self) -> (Vec<Option<Pipeline>>, Vec<Error>) {
+    pub(crate) fn read(&self, sources: Sources) -> (Vec<Option<Pipeline>>, Vec<Error>) {
         let mut problems = self.problems.clone();
         let mut read = |file: &PipelineFile<'_>| {
-            let pipeline = file.pipeline().map_err(|error| problems.push(error)).ok()?;
-            if let Err((key, error)) = Files::check_options(&pipeline.source) {
+            let pipeline = match sources {
+                Sources::Needed => file.pipeline(),
+                Sources::Unused => file.pipeline_without_source(),
+            };
+            let pipeline = pipeline.map_err(|error| problems.push(error)).ok()?;
+            for (key, error) in Files::check_options(&pipeline.source) {
                 problems.push(error.at(file.place(&format!("source.{key}"))));
             }
             Some(pipeline)
@@ -87,8 +98,8 @@ impl<'a> Repo<'a> {
     }
 
     /// Like [`read`](Self::read), but any problem is an error.
-    pub(crate) fn pipelines(&self) -> Result<Vec<Option<Pipeline>>> {
-        let (pipelines, problems) = self.read();
+    pub(crate) fn pipelines(&self, sources: Sources) -> Result<Vec<Option<Pipeline>>> {
+        let (pipelines, problems) = self.read(sources);
         Error::any_of(problems).map(|()| pipelines)
     }
 

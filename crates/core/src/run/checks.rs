@@ -135,7 +135,7 @@ impl<'a> Checker<'a> {
         match excesses.take(EXAMPLES as usize).collect::<String>() {
             none if none.is_empty() => Ok(()),
             list => Err(Error::refused(format!("check `max_removed_share: {most}` failed:{list}"))
-                .with_hint("nothing was written; if the export is whole, raise the limit for this run")),
+                .with_hint("nothing was written; if the export is whole, raise the limit in the pipeline and run it again")),
         }
     }
 

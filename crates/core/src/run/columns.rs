@@ -102,10 +102,14 @@ fn is_order_by(pipeline: &Pipeline, name: &str) -> bool {
     pipeline.intake.order_by.as_ref().is_some_and(|order_by| same_name(order_by, name))
 }
 
-/// Why it may be a mistake that a new `column` was inferred as text, which it then stays.
+/// Why the type that was inferred for a new `column`, and which it then keeps, may be a mistake.
 fn doubt(pipeline: &Pipeline, found: &[FoundColumn], column: &Column) -> Option<String> {
     let source = || found.iter().find(|found| found.name == column.name);
+    let is_key = pipeline.target.primary_key.iter().any(|key| same_name(key, &column.name));
     let reason = match column.ty {
+        ColumnType::Float64 | ColumnType::Numeric if is_key && pipeline.intake.keyed => {
+            "is in the key, where 1.1 would be the same as 1.10".into()
+        }
         ColumnType::String if is_order_by(pipeline, &column.name) => {
             "is the `order_by`, where 10 would lose to 9".into()
         }
@@ -113,8 +117,9 @@ fn doubt(pipeline: &Pipeline, found: &[FoundColumn], column: &Column) -> Option<
         _ => return None,
     };
     Some(format!(
-        "{} {reason}, but is inferred as string; declare its type if that is wrong",
-        quoted(&column.name)
+        "{} {reason}, but is inferred as {}; declare its type if that is wrong",
+        quoted(&column.name),
+        column.ty
     ))
 }
 
@@ -218,8 +223,7 @@ pub(super) fn check_absent(
         .with_hint("add them, or set `on_missing_column: fill_null` to store NULL in them"))
 }
 
-/// Refuses a file with no rows whose first line is not a header, such as a failed export's one line of
-/// apology. It would otherwise empty the named partitions.
+/// Refuses a source that lacks the partition column. With no rows, it would empty the named partitions.
 pub(super) fn check_header(found: &[FoundColumn], by: &Partitioning) -> Result<()> {
     if found.is_empty() || found.iter().any(|column| same_name(&column.name, &by.column.name)) {
         return Ok(());

@@ -81,11 +81,12 @@ impl Run<'_> {
         draft.records.extend(self.remember_files(stored, &opened.new_files).await?);
         draft.details = vec![("source", lit(opened.description.as_str())), (DIGEST, lit(digest.as_deref()))];
         if staged.rejected > 0 {
-            report.warnings.push(format!(
-                "{} bad row(s) go to {}",
-                staged.rejected,
-                quoted(&stored.ledger.rejects.name)
-            ));
+            let (count, table) = (staged.rejected, quoted(&stored.ledger.rejects.name));
+            let advice = match pipeline.intake.named_partitions {
+                true => "; once they are mended, load their whole partitions again, and not them alone",
+                false => "",
+            };
+            report.warnings.push(format!("{count} bad row(s) go to {table}{advice}"));
         }
 
         // Without rows there is nothing to infer a type from, so no column is added on a guess.

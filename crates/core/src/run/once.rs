@@ -1,6 +1,9 @@
 //! What keeps a batch from being applied twice: batch ids, and the files that were loaded before.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -64,8 +67,15 @@ impl Run<'_> {
             true => stored.ledger.loaded_files(self.sink).await?,
             false => Default::default(),
         };
-        let mut files: Vec<_> = identities.into_iter().enumerate().collect();
-        files.retain(|(_, file)| loaded.get(&file.path) != Some(&file.digest));
+        let is_loaded = loaded_test(&loaded, &identities);
+        let (old, files): (Vec<_>, Vec<_>) =
+            identities.iter().cloned().enumerate().partition(|(_, file)| is_loaded(file));
+        if load.reload_changed && !old.is_empty() {
+            let names = listed(old.iter().take(10).map(|(at, _)| &names[*at]));
+            tracing::info!(
+                "skipping what was loaded before: {names}; to load a file again, give it a new name"
+            );
+        }
         let changed: Vec<_> = files
             .iter()
             .filter(|(_, file)| loaded.contains_key(&file.path))
@@ -94,6 +104,28 @@ impl Run<'_> {
             files.iter().map(|file| vec![Value::from(&*file.path), Value::from(&*file.digest)]).collect();
         let staged = self.stage_rows("files", &table.columns[1..], &rows).await?;
         Ok(Some(ledger::record(table, staged, &[("path", col("path")), (DIGEST, col(DIGEST))])))
+    }
+}
+
+/// Tells whether a file was loaded as it is now. Paths start from the pipeline's folder, so moving the
+/// pipeline turns `in/a.csv` into `../in/a.csv`, which must not load the whole folder again.
+fn loaded_test<'a>(
+    loaded: &'a BTreeMap<String, String>,
+    present: &[FileIdentity],
+) -> impl Fn(&FileIdentity) -> bool + use<'a> {
+    let downward = |path: &'_ str| Path::new(path.trim_start_matches("../")).to_owned();
+    let present: BTreeSet<&String> = present.iter().map(|file| &file.path).collect();
+    let mut vanished: BTreeMap<&String, Vec<_>> = BTreeMap::new();
+    for (path, digest) in loaded.iter().filter(|(path, _)| !present.contains(path)) {
+        vanished.entry(digest).or_default().push(downward(path));
+    }
+    move |file| match loaded.get(&file.path) {
+        Some(digest) => *digest == file.digest,
+        None => {
+            let new = downward(&file.path);
+            let mut twins = vanished.get(&file.digest).into_iter().flatten();
+            twins.any(|old| old.ends_with(&new) || new.ends_with(old))
+        }
     }
 }
 

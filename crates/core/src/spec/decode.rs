@@ -48,6 +48,12 @@ impl Problems {
         self.add(path, Error::usage(format!("{prefix}{message}")));
     }
 
+    pub(super) fn except(&self, paths: &[Vec<String>]) -> Self {
+        let mut rest = self.clone();
+        rest.found.retain(|(path, _)| !paths.contains(path));
+        rest
+    }
+
     pub(super) fn any_under(&self, key: &str) -> bool {
         let paths = self.found.iter().map(|(path, _)| path).chain(&self.meant);
         paths.into_iter().any(|path| path.first().is_some_and(|first| first == key))

@@ -124,7 +124,16 @@ impl<'a> PipelineFile<'a> {
 
     /// The pipeline, or all that is wrong with it.
     pub fn pipeline(&self) -> Result<Pipeline> {
-        let mut problems = self.problems.clone();
+        self.finish(self.problems.clone())
+    }
+
+    /// The pipeline for work that never opens its source, whose path, table or query may then use
+    /// variables that have no value.
+    pub fn pipeline_without_source(&self) -> Result<Pipeline> {
+        self.finish(self.problems.except(&["source.path", "source.table", "source.sql"].map(key_path)))
+    }
+
+    fn finish(&self, mut problems: Problems) -> Result<Pipeline> {
         let pipeline = self.decode(&mut problems);
         problems.finish(pipeline, |path| self.place_of(path))
     }

@@ -33,6 +33,7 @@ pub(super) struct ProjectSpec {
     /// Sinks by name: each a URL, or a map with `type` and that type's options.
     sinks: BTreeMap<String, Json>,
     /// Values for `${name}`. `--var` overrides them, and they override the environment.
+    #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
     vars: BTreeMap<String, String>,
     /// Keys of a pipeline, which are merged under every pipeline's own.
     pub defaults: Map<String, Json>,

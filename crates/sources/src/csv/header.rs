@@ -2,7 +2,12 @@
 
 use std::cmp::Reverse;
 
-use mergeline_core::{Result, data::same_name, quoted, spec::Format};
+use mergeline_core::{
+    Result,
+    data::same_name,
+    quoted,
+    spec::{Format, suggest},
+};
 
 use super::syntax::{Split, Splitter};
 use crate::{
@@ -76,6 +81,13 @@ impl Header {
             );
         }
         check_columns(found.names.len()).map_err(|error| refuse(error.message()))?;
+        // Even with no rows below it, such a line may be a row itself, or a failed export's apology.
+        if let Some(name) = scan.request.header_names.iter().find(|name| !has_name(&found.names, name)) {
+            let advice = suggest(name, found.names.iter().filter(|name| !name.is_empty()));
+            return Err(refuse(&format!("there is no column {}; {advice}", quoted(name))).with_hint(
+                "every file needs a header that names the key or, with no key, the partition column",
+            ));
+        }
         let mut index = Names::default();
         for (at, name) in found.names.iter().enumerate() {
             if !name.is_empty() && !index.insert(name, at) {
@@ -105,8 +117,12 @@ fn read_separator_line(text: &mut Text) -> Result<Option<u8>> {
     Ok(delimiter)
 }
 
-/// The first line that has all of `wanted`. Failing that, the one most like a header, from which the
-/// runner can tell what is missing.
+fn has_name(names: &[String], wanted: &str) -> bool {
+    names.iter().any(|name| same_name(name, wanted))
+}
+
+/// The first line that has all of `wanted`. Failing that, the one most like a header, which shows what
+/// is missing.
 fn search(head: &str, delimiters: &[u8], wanted: &[String]) -> Option<Candidate> {
     // Each line is tried by itself, so a stray quote in a title hides nothing.
     let starts = [0].into_iter().chain(line_ends_of(head.as_bytes()));
@@ -143,7 +159,7 @@ impl Candidate {
         if record.fields == names.len() {
             while names.pop_if(|name| name.is_empty()).is_some() {}
         }
-        let matches = wanted.iter().filter(|wanted| names.iter().any(|name| same_name(name, wanted))).count();
+        let matches = wanted.iter().filter(|wanted| has_name(&names, wanted)).count();
         let Split { end, fields, has_stray_quote } = record;
         Some(Self { start, end, delimiter, names, fields, matches, has_stray_quote })
     }

@@ -86,10 +86,8 @@ fn a_file_needs_a_sound_header() {
 }
 
 #[test]
-fn without_the_key_the_likeliest_header_is_surveyed() {
-    let sample = csv("Orders\n\nsku;v\n1;a\n").keyed("id");
-    let found = sample.open().survey(&sample.request).unwrap();
-    assert_eq!(found.iter().map(|column| &column.name).collect::<Vec<_>>(), ["sku", "v"]);
+fn without_the_key_the_likeliest_header_is_named() {
+    csv("Orders\n\nsku;v\n1;a\n").keyed("id").is_refused(&["in.csv:3", "no column `id`", "`sku`, `v`"]);
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn a_wrong_option_is_named() {
         ("date_format", "%Q"),
         ("decimal_separator", ";"),
     ] {
-        let (blamed, error) = Files::check_options(&csv("").option(key, value).spec).unwrap_err();
+        let (blamed, error) = Files::check_options(&csv("").option(key, value).spec).remove(0);
         assert_eq!((blamed, error.kind()), (key, ErrorKind::Usage));
         assert_says(error.message(), &[value]);
     }
