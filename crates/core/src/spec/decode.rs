@@ -10,7 +10,7 @@ use serde_path_to_error::Segment;
 use super::{
     forms::scalar_text,
     schema_generator, suggest,
-    suggest::nearest,
+    suggest::{advice, nearest_key},
     yaml::{Document, KeyPath, get, pointer},
 };
 use crate::{Error, Result, error::quoted, registry::Decoded};
@@ -123,9 +123,10 @@ impl Problems {
                 for key in map.keys().filter(|key| !known.contains_key(*key)) {
                     let section =
                         if path.is_empty() { String::new() } else { format!(" in {}", path.join(".")) };
-                    let message = format!("unknown key {}{section}; {}", quoted(key), suggest(key, &names));
+                    let meant = nearest_key(key, &names);
+                    let message = format!("unknown key {}{section}; {}", quoted(key), advice(meant, &names));
                     self.add(&[&path[..], std::slice::from_ref(key)].concat(), Error::usage(message));
-                    self.meant.extend(nearest(key, &names).map(|name| match name.contains('.') {
+                    self.meant.extend(meant.map(|name| match name.contains('.') {
                         true => key_path(name),
                         false => [&path[..], &[name.to_owned()]].concat(),
                     }));

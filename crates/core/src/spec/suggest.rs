@@ -26,24 +26,49 @@ const OTHER_TOOLS: &[(&[&str], &str)] = &[
 /// Advice for someone who wrote `wrong`: "did you mean …?", or what the choices are.
 pub fn suggest(wrong: &str, valid: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let valid: Vec<String> = valid.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    match nearest(wrong, &valid) {
+    advice(translated_among(wrong, &valid).or_else(|| spelled_like(wrong, &valid)), &valid)
+}
+
+pub(super) fn advice(nearest: Option<&str>, valid: &[String]) -> String {
+    match nearest {
         Some(name) => format!("did you mean {}?", quoted(name)),
         None if valid.is_empty() => "there is none to choose from".into(),
         None if valid.len() > 20 => format!("expected one such as {}", listed(&valid[..3])),
-        None => format!("expected one of {}", listed(&valid)),
+        None => format!("expected one of {}", listed(valid)),
     }
 }
 
-pub(super) fn nearest<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a str> {
+/// For a YAML key, unlike a value or a column, a key of another section is worth naming too.
+pub(super) fn nearest_key<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a str> {
+    translated_among(wrong, valid)
+        .or(translated(wrong).filter(|ours| ours.contains('.') || *ours == "strategy"))
+        .or_else(|| spelled_like(wrong, valid))
+}
+
+fn translated(wrong: &str) -> Option<&'static str> {
+    let is_wrong = |theirs: &&str| theirs.eq_ignore_ascii_case(wrong);
+    OTHER_TOOLS.iter().find(|(theirs, _)| theirs.iter().any(is_wrong)).map(|(_, ours)| *ours)
+}
+
+fn translated_among<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a str> {
+    let ours = translated(wrong)?.rsplit('.').next()?;
+    valid.iter().map(String::as_str).find(|name| *name == ours)
+}
+
+fn spelled_like<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a str> {
     let wrong: String = wrong.to_lowercase().chars().take(200).collect();
-    let mut translations = OTHER_TOOLS.iter().filter(|(theirs, _)| theirs.contains(&wrong.as_str()));
-    let translated = translations.next().map(|(_, ours)| *ours);
-    let here = |ours: &str| valid.iter().find(|name| ours.rsplit('.').next() == Some(name));
-    if let Some(name) = translated.and_then(here) {
-        return Some(name);
-    }
     let scored = valid.iter().map(|name| (strsim::jaro_winkler(&wrong, &name.to_lowercase()), name.as_str()));
-    let spelled = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-    // A key of another section is worth naming; a value of another key is not.
-    translated.filter(|ours| ours.contains('.') || *ours == "strategy").or(spelled.map(|(_, name)| name))
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_key_is_pointed_to_another_section() {
+        assert_eq!(suggest("updated_at", ["id", "Updated At"]), "did you mean `Updated At`?");
+        assert_eq!(suggest("merge", ["append-log", "upsert"]), "did you mean `upsert`?");
+        assert_eq!(nearest_key("updated_at", &["table".into()]), Some("strategy.order_by"));
+    }
 }
