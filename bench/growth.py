@@ -75,7 +75,7 @@ def reading(small: Workload, large: Workload, runs: int, scratch: pathlib.Path) 
 
 
 def repositories(runs: int, scratch: pathlib.Path) -> None:
-    seconds: dict[str, list[float]] = {"validate": [], "run": []}
+    seconds: dict[str, list[float]] = {"validate": [], "run": [], "run again": []}
     for size in (50, 500):
         folder = scratch / f"repo{size}"
         folder.mkdir()
@@ -84,7 +84,8 @@ def repositories(runs: int, scratch: pathlib.Path) -> None:
             target = f"{{table: t{n}, primary_key: id, partition_by: day}}"
             keys = f"source: {{path: rows.csv}}\ntarget: {target}\nstrategy: {STRATEGIES[n % 4]}\n"
             (folder / f"p{n}.yaml").write_text(keys + (f"depends_on: [p{n // 2}]\n" if n else ""))
-        for verb, times in seconds.items():
+        for title, times in seconds.items():
+            verb = title.removesuffix(" again")
             commands = [[os.environ["MERGELINE"], verb, "--sink", f"sqlite:{run}.db"] for run in range(runs)]
             times.append(typical([timed(command, folder) for command in commands]).seconds)
     rows = [[verb, f"{few:.3f}", f"{many:.3f}", f"{many / few:.1f}×"] for verb, (few, many) in seconds.items()]

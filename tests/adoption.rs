@@ -160,6 +160,13 @@ fn a_table_with_a_helpers_name_is_not_taken_over() {
 }
 
 #[test]
+fn a_view_is_not_taken_over_even_if_its_table_is_gone() {
+    let shop = Shop::on("sqlite");
+    shop.sql("CREATE VIEW T AS SELECT id FROM gone");
+    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id;1").exits(1, &["`t` is a view"]);
+}
+
+#[test]
 fn sqlite_may_not_turn_text_into_a_number() {
     let shop = Shop::on("sqlite");
     shop.sql("CREATE TABLE t (id string PRIMARY KEY)");

@@ -5,7 +5,7 @@ use mergeline_core::{
     plan::Index,
     sink::{Catalog, Relation, RelationKind},
 };
-use rusqlite::{Connection, OptionalExtension, Result, types::Value as Stored};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, types::Value as Stored};
 
 use super::{SqliteDialect, codec, functions};
 use crate::sql::Dialect;
@@ -13,17 +13,25 @@ use crate::sql::Dialect;
 pub(super) fn catalog(db: &Connection, names: &[String]) -> Result<Catalog> {
     // One read transaction, so that a rival's commit is seen whole or not at all.
     let _snapshot = db.is_autocommit().then(|| db.unchecked_transaction()).transpose()?;
+    // `sqlite_schema` has no index, so names are looked up in the connection's copy, which any read renews.
+    db.prepare_cached("SELECT 1 FROM main.sqlite_schema")?.exists([])?;
     let mut catalog = Catalog::new();
     for name in names {
-        let kind = "SELECT type = 'view' FROM main.sqlite_schema WHERE name = ?1 COLLATE NOCASE AND type IN ('table', 'view')";
-        let relation = match db.prepare_cached(kind)?.query_row([name], |row| row.get(0)).optional()? {
-            Some(true) => Relation::new(RelationKind::View, Vec::new()),
-            Some(false) => table(db, name)?,
-            None => continue,
-        };
-        catalog.insert(name.clone(), relation);
+        if db.table_exists(Some("main"), name.as_str())? {
+            catalog.insert(name.clone(), table(db, name)?);
+        } else if is_view(db, name)? {
+            catalog.insert(name.clone(), Relation::new(RelationKind::View, Vec::new()));
+        }
     }
     Ok(catalog)
+}
+
+/// The statement is never run. It compiles for any view, even one whose tables are gone, and for nothing else.
+fn is_view(db: &Connection, name: &str) -> Result<bool> {
+    match db.prepare(&format!("EXPLAIN DROP VIEW main.{}", SqliteDialect.table(name))) {
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::Unknown) => Ok(false),
+        compiled => compiled.map(|_| true),
+    }
 }
 
 fn table(db: &Connection, name: &str) -> Result<Relation> {
