@@ -1,6 +1,6 @@
 //! Separated values, as people save them.
 
-use mergeline_core::source::{Record, Source};
+use mergeline_core::source::Record;
 
 use crate::support::{csv, file};
 
