@@ -3,6 +3,7 @@
 With --dataset, the tests that need no proxy run on BigQuery itself, along with those marked `service`.
 """
 
+import json
 import re
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from harness import REPOSITORY, Pipeline, with_options
 from proxy import PROJECT, ROOT, Proxy
 from wire import Request
 
+DATASET = "shop"
 GENERATED = re.compile(r"[0-9a-f]{10,}|'(?:\\.|[^'\\])*'|\b\d+\b")
 accepted = set()
 
@@ -56,10 +58,12 @@ class Emulator:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.process = subprocess.Popen([REPOSITORY / "scripts/bigquery/emulator", str(self.port)])
+        # Any test may be the first, also one that starts with a query of its own.
+        dataset = json.dumps({"datasetReference": {"projectId": PROJECT, "datasetId": DATASET}}).encode()
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                return Request("GET", f"{ROOT}/datasets").send_to(self.port)
+                return Request("POST", f"{ROOT}/datasets", body=dataset).send_to(self.port)
             except ConnectionError:
                 time.sleep(0.1)
         pytest.exit("the emulator did not start", returncode=1)
@@ -98,7 +102,7 @@ def proxy(emulator):
 def sink(request):
     if request.config.option.dataset:
         return request.config.option.dataset
-    return f"bigquery://{PROJECT}/shop?endpoint={request.getfixturevalue('proxy').url}"
+    return f"bigquery://{PROJECT}/{DATASET}?endpoint={request.getfixturevalue('proxy').url}"
 
 
 @pytest.fixture
