@@ -152,3 +152,40 @@ fn expected_rows_are_written_as_the_batches_are() {
     shop.write("t.test.yaml", format!("tests: [{{name: same, batches: {batches}, expect: {in_utc}}}]"))
         .ok("test");
 }
+
+#[test]
+fn validate_finds_what_would_only_fail_later_and_says_it_in_json() {
+    let shop = Shop::new();
+    shop.pipeline("a", "partition_by: n, columns: {n: int64}", "partition-replace");
+    shop.pipeline("b", "primary_key: id, columns: {id: json}", "upsert");
+    shop.pipeline("c", "primary_key: id", "upsert");
+    shop.write("c.test.yaml", "tests: [{name: one, batches: [{rows: in.csv}], expect: out.csv}]");
+    let expected = ["cannot partition by `n`", "cannot be compared", "matches in.csv", "matches out.csv"];
+    let found: serde_json::Value =
+        serde_json::from_str(&shop.attempt("validate --output json").exits(2, &expected).stdout).unwrap();
+    assert_eq!(found["pipelines"], 3);
+    assert_eq!(found["problems"].as_array().unwrap().len(), expected.len());
+    assert!(found["problems"][0]["hint"].as_str().unwrap().contains("range"));
+
+    shop.write("mergeline.yaml", "sinks: [");
+    let found: serde_json::Value =
+        serde_json::from_str(&shop.attempt("validate --output json").exits(2, &[]).stdout).unwrap();
+    assert!(found["problems"][0]["error"].as_str().unwrap().contains("mergeline.yaml"));
+}
+
+#[test]
+fn validate_warns_of_a_target_that_is_named_like_a_helper() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id", "upsert").pipeline("u__log", "primary_key: id", "upsert");
+    assert_eq!(shop.ok("validate").stderr, "");
+    shop.pipeline("T__deletes", "primary_key: id", "upsert");
+    shop.attempt("validate").exits(0, &["T__deletes.yaml", "start with `t__`"]);
+}
+
+#[test]
+fn compacting_what_was_never_loaded_says_where_it_looked() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id", "append-log").load("t", "id\n1\n");
+    assert_eq!(shop.ok("compact").stderr, "");
+    shop.attempt("compact --sink sqlite:typo.db").exits(0, &["`t` has not been loaded in", "typo.db"]);
+}

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use mergeline_core::{
     Error, Result, quoted,
-    spec::{read_yaml, schema_of},
+    spec::{SourceSpec, read_yaml, schema_of},
 };
+use mergeline_sources::Files;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
@@ -81,15 +82,29 @@ pub(crate) enum Rows {
     Text(String),
 }
 
+impl Rows {
+    pub(crate) fn path(&self) -> Option<&String> {
+        if let Self::Text(text) = self { (!text.contains('\n')).then_some(text) } else { None }
+    }
+}
+
 impl TestFile {
-    /// Reads the test file at `path`.
+    /// Reads the test file at `path`. The files of rows that it names must exist.
     pub fn read(path: &Path) -> Result<Self> {
         let mut file: Self = read_yaml(path)?;
-        let problems = file.tests.iter_mut().filter_map(|test| {
-            let problem = test.settle().err()?;
-            Some(Error::usage(format!("the test {} {problem}", quoted(&test.name))).at(path.display()))
-        });
-        Error::any_of(problems.collect::<Vec<_>>()).map(|()| file)
+        let (folder, mut problems) = (path.parent().unwrap_or(Path::new("")), Vec::new());
+        for test in &mut file.tests {
+            let flaw = test.settle().err().map(String::from);
+            let absent = test.paths().filter_map(|rows| {
+                let mut spec = SourceSpec::default();
+                spec.path = Some(rows.clone());
+                Some(format!("cannot have its rows: {}", Files::open(&spec, folder, &[]).err()?.message()))
+            });
+            problems.extend(flaw.into_iter().chain(absent).map(|problem| {
+                Error::usage(format!("the test {} {problem}", quoted(&test.name))).at(path.display())
+            }));
+        }
+        Error::any_of(problems).map(|()| file)
     }
 
     /// The JSON Schema of a test file.
@@ -99,6 +114,11 @@ impl TestFile {
 }
 
 impl Test {
+    fn paths(&self) -> impl Iterator<Item = &String> {
+        let in_batches = self.batches.iter().flat_map(|batch| [&batch.rows, &batch.expect]);
+        [&self.given].into_iter().chain(in_batches).flatten().filter_map(Rows::path)
+    }
+
     /// Moves the final expectations to the last batch, and refuses a test that could not fail.
     fn settle(&mut self) -> Result<(), &'static str> {
         let last = self.batches.last_mut().ok_or("has no batch")?;

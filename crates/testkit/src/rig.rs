@@ -53,7 +53,7 @@ impl<'a> Rig<'a> {
         self.files_written += 1;
         spec.only_new_files = false;
         let (name, text) = match rows {
-            Rows::Text(path) if !path.contains('\n') => {
+            _ if let Some(path) = rows.path() => {
                 spec.path = Some(path.clone());
                 return Files::open(&spec, &self.pipeline.folder, &[]);
             }

@@ -11,28 +11,47 @@ use crate::{
     repo::{Repo, Sources, project_of},
 };
 
+/// What `validate` found.
+#[derive(Default)]
+struct Findings {
+    pipelines: usize,
+    test_files: usize,
+    problems: Vec<Error>,
+}
+
 pub(super) fn validate(selection: &Selection, global: &Global) -> Result<()> {
+    let Findings { pipelines, test_files, problems } = examine(selection, global)
+        .unwrap_or_else(|error| Findings { problems: vec![error], ..Findings::default() });
+    let problems: Vec<Error> = problems.into_iter().flat_map(Error::into_each).collect();
+    if global.output == OutputFormat::Json {
+        let as_json = |problem: &Error| json!({"error": problem.message(), "hint": problem.hint()});
+        let problems: Vec<_> = problems.iter().map(as_json).collect();
+        print_json(&json!({"pipelines": pipelines, "test_files": test_files, "problems": problems}))?;
+    } else if problems.is_empty() {
+        print(format!("{pipelines} pipeline(s) and {test_files} test file(s) are valid\n"))?;
+    }
+    Error::any_of(problems)
+}
+
+fn examine(selection: &Selection, global: &Global) -> Result<Findings> {
     let project = project_of(&selection.paths, global)?;
+    // The sink in use must have all its variables; the others may get theirs elsewhere.
+    let sinks = [project.check_sinks().err(), project.sink(global.sink.as_deref()).err()];
+    let mut problems: Vec<Error> = sinks.into_iter().flatten().flat_map(Error::into_each).collect();
+    problems.sort_by(|a, b| a.message().cmp(b.message()));
+    problems.dedup_by(|a, b| a.message() == b.message());
+
     let repo = Repo::open(&project, selection)?;
-    let (pipelines, mut problems) = repo.read(Sources::Needed);
+    let (pipelines, in_pipelines) = repo.read(Sources::Needed);
+    problems.extend(in_pipelines);
     problems.extend(repo.layout_conflicts(&pipelines));
+    repo.helper_lookalikes(&pipelines).iter().for_each(|doubt| tracing::warn!("{doubt}"));
     let selected = repo.files.iter().zip(&repo.selected).filter(|(_, is_selected)| **is_selected);
     let tests: Vec<_> = selected.filter_map(|(file, _)| tests_of(file.path())).collect();
     problems.extend(tests.iter().filter_map(|path| TestFile::read(path).err()));
     problems.extend(orphans(&repo));
-    // The sink in use must have all its variables; the others may get theirs elsewhere.
-    let sinks = [project.check_sinks().err(), project.sink(global.sink.as_deref()).err()];
-    let mut sinks: Vec<Error> = sinks.into_iter().flatten().flat_map(Error::into_each).collect();
-    sinks.sort_by(|a, b| a.message().cmp(b.message()));
-    sinks.dedup_by(|a, b| a.message() == b.message());
-    Error::any_of(sinks.into_iter().chain(problems))?;
-
-    let (pipelines, tests) = (pipelines.iter().flatten().count(), tests.len());
-    match global.output {
-        OutputFormat::Json => print_json(&json!({"pipelines": pipelines, "test_files": tests})),
-        _ => print(format!("{pipelines} pipeline(s) and {tests} test file(s) are valid\n")),
-    }
-    .map(drop)
+    let selected = repo.selected.iter().filter(|is_selected| **is_selected).count();
+    Ok(Findings { pipelines: selected, test_files: tests.len(), problems })
 }
 
 /// Tests that would never run, because their pipeline was renamed or removed.

@@ -1,13 +1,11 @@
 //! A repository of pipelines: finding them, choosing among them, and the order in which they run.
 
+mod conflicts;
 mod discover;
 mod graph;
 mod schedule;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
 use glob::Pattern;
 pub(crate) use graph::Graph;
@@ -101,29 +99,6 @@ impl<'a> Repo<'a> {
     pub(crate) fn pipelines(&self, sources: Sources) -> Result<Vec<Option<Pipeline>>> {
         let (pipelines, problems) = self.read(sources);
         Error::any_of(problems).map(|()| pipelines)
-    }
-
-    /// Finds pipelines that lay out one table differently.
-    pub(crate) fn layout_conflicts(&self, pipelines: &[Option<Pipeline>]) -> Vec<Error> {
-        let mut first_of: BTreeMap<String, (&PipelineFile<'_>, &Pipeline)> = BTreeMap::new();
-        let read =
-            self.files.iter().zip(pipelines).filter_map(|(file, pipeline)| Some((file, pipeline.as_ref()?)));
-        let conflicts = read.filter_map(|(file, pipeline)| {
-            let table = &pipeline.target().table;
-            let (first_file, first) = *first_of.entry(table.to_lowercase()).or_insert((file, pipeline));
-            let difference = pipeline.layout_difference(first)?;
-            let message = format!(
-                "{} is laid out with another {difference} at {}",
-                quoted(table),
-                first_file.place("target")
-            );
-            Some(
-                Error::usage(message)
-                    .at(file.place("target"))
-                    .with_hint("make them agree, or use two tables"),
-            )
-        });
-        conflicts.collect()
     }
 }
 

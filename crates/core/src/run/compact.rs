@@ -3,12 +3,14 @@
 use std::time::SystemTime;
 
 use super::{Report, Run, commit::Draft, staged::named_partitions, stored::Stored};
-use crate::{Compaction, Result, plan::PartitionSet, sink::Action};
+use crate::{Compaction, Result, error::quoted, plan::PartitionSet, sink::Action};
 
 impl Run<'_> {
     pub(super) async fn compact(&mut self, stored: &mut Stored, partitions: &[String]) -> Result<Report> {
         let mut report = self.report(Action::Compact);
         let Some(target) = stored.layout_digest().and(stored.target(self.pipeline)?) else {
+            let (table, sink) = (quoted(&self.pipeline.target.table), self.sink.label());
+            report.warnings.push(format!("{table} has not been loaded in {sink}"));
             return Ok(report);
         };
         let compaction =

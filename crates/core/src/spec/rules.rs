@@ -8,8 +8,9 @@ use super::{
 };
 use crate::{
     Error, Intake, Result,
-    data::{fold_name, same_name},
+    data::{find_column, fold_name, same_name},
     error::quoted,
+    plan::Partitioning,
 };
 
 fn require(problems: &mut Problems, holds: bool, key: &str, message: &str) {
@@ -67,6 +68,26 @@ pub(super) fn target(target: &TargetSpec, problems: &mut Problems) {
         require(problems, is_sound, key, "`end` must be above `start`, and `interval` above 0");
         let is_alone = by.granularity.is_none() && by.timezone.is_none();
         require(problems, is_alone, key, "a range takes neither `granularity` nor `timezone`");
+    }
+    declared_types(target, problems);
+}
+
+/// What a run would refuse once it knew the types, as far as they are declared.
+fn declared_types(target: &TargetSpec, problems: &mut Problems) {
+    let declared = |name: &String| find_column(&target.columns, name);
+    if let Some(by) = &target.partition_by
+        && let Some(Err(error)) = declared(&by.field).map(|column| Partitioning::new(by, column.clone()))
+    {
+        let usage = Error::usage(error.message()).with_hint(error.hint().unwrap_or_default());
+        problems.add(&key_path("target.partition_by"), usage);
+    }
+    let cluster_by = target.cluster_by.as_deref().unwrap_or_default();
+    for (key, names) in [("target.primary_key", &target.primary_key[..]), ("target.cluster_by", cluster_by)] {
+        if let Some(column) = names.iter().filter_map(declared).find(|column| !column.ty.is_comparable()) {
+            let message =
+                format!("{} is of type {}, which cannot be compared", quoted(&column.name), column.ty);
+            problems.say(&key_path(key), message);
+        }
     }
 }
 
