@@ -129,6 +129,15 @@ fn a_footer_that_makes_a_column_text_is_pointed_out() {
 }
 
 #[test]
+fn a_column_that_becomes_text_for_want_of_values_is_pointed_out() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id, columns: {declared: int64}", "upsert, delete_column: gone");
+    let first = shop.load("t", "id,n,declared,gone;1,,,true").exits(0, &["`n` has no value yet"]);
+    assert!(!first.stderr.contains("`declared`"), "{}", first.stderr);
+    assert_eq!(shop.load("t", "id,n,declared;2,,").stderr, "");
+}
+
+#[test]
 fn yaml_may_have_a_bom_and_crlf() {
     let shop = Shop::new();
     shop.write("t.yaml", "\u{feff}source:\r\n  path: t.csv\r\ntarget:\r\n  table: t\r\n  primary_key: id\r\nstrategy: upsert\r\n");

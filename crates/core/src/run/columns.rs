@@ -113,6 +113,7 @@ fn doubt(pipeline: &Pipeline, found: &[FoundColumn], column: &Column) -> Option<
         ColumnType::String if is_order_by(pipeline, &column.name) => {
             "is the `order_by`, where 10 would lose to 9".into()
         }
+        ColumnType::String if source()?.ty.is_none() => "has no value yet".into(),
         ColumnType::String => format!("starts with {} values", source()?.before_text.as_ref()?),
         _ => return None,
     };
