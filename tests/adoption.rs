@@ -9,7 +9,18 @@ on_local_sinks!(
     another_layout_is_refused,
     a_new_promise_does_not_bring_old_rows_back,
     a_dropped_table_does_not_inherit_its_past,
+    a_target_that_was_renamed_away_can_be_loaded_anew,
 );
+
+fn a_target_that_was_renamed_away_can_be_loaded_anew(shop: &Shop) {
+    shop.pipeline("t", "primary_key: sku", "upsert").load("t", "sku;old").exits(0, &[]);
+    for helper in ["", "__state", "__runs"] {
+        shop.sql(&format!("ALTER TABLE t{helper} RENAME TO kept{helper}"));
+    }
+    shop.load("t", "sku;new").exits(0, &[]);
+    shop.pipeline("kept", "primary_key: sku", "upsert").load("kept", "sku;old;more").exits(0, &[]);
+    assert_eq!([shop.rows("t"), shop.rows("kept")], ["sku;new", "sku;more;old"]);
+}
 
 fn a_table_keeps_its_rows_and_types(shop: &Shop) {
     shop.sql(
@@ -184,4 +195,12 @@ fn duckdb_may_not_round_inside_a_struct() {
         .load("t", r#"id,s;1,"{""a"":1.26}""#)
         .exits(1, &["`s`", "1.26"]);
     shop.load("t", r#"id,s;1,"{""a"":1.2}""#).exits(0, &[]);
+}
+
+#[test]
+fn sqlite_stores_a_first_load_by_key_and_still_breaks_ties_by_line() {
+    let shop = Shop::on("sqlite");
+    shop.pipeline("t", "primary_key: sku", "append-log").load("t", "v,sku;9,b;5,c;3,a;1,b").exits(0, &[]);
+    assert_eq!(shop.sql("SELECT sku FROM t__log ORDER BY rowid"), "a;b;b;c");
+    assert_eq!(shop.rows("t"), "v,sku;3,a;1,b;5,c");
 }

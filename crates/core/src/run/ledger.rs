@@ -67,7 +67,7 @@ impl Ledger {
         let rejects = [("file", Text), ("line", Int64), ("reason", Text), ("record", Text)];
         Self {
             state: table("state", &[("format", Int64), ("settings", Text), (COMMITS, Int64)]),
-            runs: table("runs", &runs).keyed_by(&[NUMBER.into()]),
+            runs: table("runs", &runs).unique_by(&[NUMBER.into()]),
             files: table("files", &[(NUMBER, Int64), ("path", Text), (DIGEST, Text)]),
             rejects: table(
                 "rejects",

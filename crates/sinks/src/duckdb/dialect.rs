@@ -78,7 +78,7 @@ impl LocalDialect for DuckDbDialect {
     }
 
     /// Its joins use no index, and its scans skip blocks by their least and greatest values.
-    fn create_index(&self, _: &Table, _: &Index) -> Option<String> {
+    fn create_index(&self, _: &Table, _: &Index, _: &str) -> Option<String> {
         None
     }
 

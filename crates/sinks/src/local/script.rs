@@ -17,7 +17,7 @@ pub(crate) trait LocalDialect: Dialect {
     /// Opens the transaction and excludes the other writers of `target`.
     fn begin(&self, target: &str) -> Vec<String>;
 
-    fn create_index(&self, table: &Table, index: &Index) -> Option<String>;
+    fn create_index(&self, table: &Table, index: &Index, run_id: &str) -> Option<String>;
 
     fn insert_into(&self, table: &str, columns: &str) -> String {
         format!("INSERT INTO {table} ({columns})")
@@ -46,6 +46,11 @@ pub(crate) trait LocalDialect: Dialect {
     /// A table constraint that stands in for the table's index.
     fn inline_key(&self, _table: &Table) -> Option<String> {
         None
+    }
+
+    /// Whether a new table gets its index first, and then its rows in the order of their keys.
+    fn fills_by_key(&self, _table: &Table) -> bool {
+        false
     }
 
     /// What must run before a new target's tables are created.
@@ -91,7 +96,7 @@ pub(super) struct Builder<'a> {
     statements: Vec<Statement>,
     /// Tables that this transaction has created and not yet written to.
     empty: BTreeSet<&'a str>,
-    /// Indexes of new tables. Building one after the rows is much faster than growing it with them.
+    /// Indexes of new tables. Building one after the rows is much faster than growing it out of order.
     deferred: Vec<(&'a str, String)>,
     scratch: Vec<String>,
 }
@@ -162,11 +167,13 @@ impl<'a> Builder<'a> {
                 );
                 [add].into_iter().chain(dialect.annotate(table, column))
             })),
-            Ddl::CreateIndex(table, index) if commit.creates(&table.name) => {
-                let sql = dialect.create_index(table, index).filter(|_| dialect.inline_key(table).is_none());
+            Ddl::CreateIndex(table, index) if commit.creates(&table.name) && !dialect.fills_by_key(table) => {
+                let sql = dialect
+                    .create_index(table, index, &commit.run_id)
+                    .filter(|_| dialect.inline_key(table).is_none());
                 self.deferred.extend(sql.map(|sql| (table.name.as_str(), sql)));
             }
-            Ddl::CreateIndex(table, index) => self.plain(dialect.create_index(table, index)),
+            Ddl::CreateIndex(table, index) => self.plain(dialect.create_index(table, index, &commit.run_id)),
             Ddl::CreateView(view) => {
                 self.plain(dialect.create_view(&view.name, &self.renderer.query(&view.query)?))
             }
@@ -184,15 +191,17 @@ impl<'a> Builder<'a> {
         let table = write.table();
         let is_empty = self.empty.remove(table.name.as_str());
         match write {
+            Write::Insert(_, rows) | Write::Replace(_, _, rows) if is_empty => {
+                self.fill(table, rows, writes)?
+            }
             Write::Insert(_, rows) => self.insert(table, rows, writes)?,
-            Write::Replace(_, _, rows) if is_empty => self.insert(table, rows, writes)?,
             Write::Replace(_, scope, rows) => self.replace(table, scope, rows, writes, deletes)?,
             Write::Merge(_, merge) if is_empty => {
                 let rows = merge
                     .delete_when
                     .iter()
                     .fold(merge.rows.clone(), |rows, test| rows.filter(!test.clone()));
-                self.insert(table, &rows, writes)?;
+                self.fill(table, &rows, writes)?;
             }
             Write::Merge(_, merge) => self.merge(table, merge, writes, deletes)?,
             _ => return Err(unsupported(write)),
@@ -201,10 +210,26 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn insert(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
+    fn insertion(&self, table: &Table, rows: &Query) -> Result<String> {
         let (name, columns) = (self.dialect.table(&table.name), column_list(self.dialect, &table.columns));
         let rows = self.renderer.query(&self.simplified(rows).select(&table.columns))?;
-        self.push(format!("{}\n{rows}", self.dialect.insert_into(&name, &columns)), role);
+        Ok(format!("{}\n{rows}", self.dialect.insert_into(&name, &columns)))
+    }
+
+    fn insert(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
+        self.insertion(table, rows).map(|sql| self.push(sql, role))
+    }
+
+    /// Inserts the first rows of a new table.
+    fn fill(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
+        let mut sql = self.insertion(table, rows)?;
+        if self.dialect.fills_by_key(table) {
+            let place =
+                |name: &String| Some(table.columns.iter().position(|column| column.name == *name)? + 1);
+            let places = table.key.iter().filter_map(place).map(|place| place.to_string());
+            sql = format!("{sql}\nORDER BY {}", comma_list(places));
+        }
+        self.push(sql, role);
         Ok(())
     }
 

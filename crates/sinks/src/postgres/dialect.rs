@@ -91,7 +91,7 @@ impl LocalDialect for PostgresDialect {
         Some(format!("LOCK TABLE {}", self.table(name)))
     }
 
-    fn create_index(&self, table: &Table, index: &Index) -> Option<String> {
+    fn create_index(&self, table: &Table, index: &Index, _: &str) -> Option<String> {
         let columns = comma_list(index.columns.iter().map(|name| self.identifier(name)));
         let unique = if index.unique { "UNIQUE " } else { "" };
         Some(format!("CREATE {unique}INDEX ON {} ({columns})", self.table(&table.name)))

@@ -117,8 +117,15 @@ impl LocalDialect for SqliteDialect {
         (table.unique && is_integer).then(|| format!("PRIMARY KEY ({})", self.identifier(key)))
     }
 
-    fn create_index(&self, table: &Table, index: &Index) -> Option<String> {
-        let name = self.identifier(&format!("{}__by_{}", table.name, index.columns.join("_")));
+    /// An index that is built afterwards has full pages, which the next batches would split one by one.
+    /// The sort costs as much as that build, and a read by key then goes through the table in order.
+    fn fills_by_key(&self, table: &Table) -> bool {
+        !table.key.is_empty() && self.inline_key(table).is_none()
+    }
+
+    /// A renamed table's indexes keep their names, so no name is used twice.
+    fn create_index(&self, table: &Table, index: &Index, run_id: &str) -> Option<String> {
+        let name = self.identifier(&format!("{}__index_{run_id}", table.name));
         let columns = comma_list(index.columns.iter().map(|name| self.identifier(name)));
         let unique = if index.unique { "UNIQUE " } else { "" };
         Some(format!("CREATE {unique}INDEX {name} ON {} ({columns})", self.table(&table.name)))
