@@ -7,20 +7,7 @@ on_local_sinks!(
     bad_keys_refuse_adoption,
     a_base_table_keeps_its_schema,
     another_layout_is_refused,
-    a_new_promise_does_not_bring_old_rows_back,
-    a_dropped_table_does_not_inherit_its_past,
-    a_target_that_was_renamed_away_can_be_loaded_anew,
 );
-
-fn a_target_that_was_renamed_away_can_be_loaded_anew(shop: &Shop) {
-    shop.pipeline("t", "primary_key: sku", "upsert").load("t", "sku;old").exits(0, &[]);
-    for helper in ["", "__state", "__runs"] {
-        shop.sql(&format!("ALTER TABLE t{helper} RENAME TO kept{helper}"));
-    }
-    shop.load("t", "sku;new").exits(0, &[]);
-    shop.pipeline("kept", "primary_key: sku", "upsert").load("kept", "sku;old;more").exits(0, &[]);
-    assert_eq!([shop.rows("t"), shop.rows("kept")], ["sku;new", "sku;more;old"]);
-}
 
 fn a_table_keeps_its_rows_and_types(shop: &Shop) {
     shop.sql(
@@ -84,28 +71,6 @@ fn another_layout_is_refused(shop: &Shop) {
     shop.sql("UPDATE t__state SET format = 2");
     shop.pipeline("t", "primary_key: id", "upsert").load("t", "id,v;2,b").exits(1, &["format 2", "upgrade"]);
     assert_eq!(shop.sql("SELECT * FROM t"), "1,a");
-}
-
-fn a_new_promise_does_not_bring_old_rows_back(shop: &Shop) {
-    let with = |options: &str| {
-        shop.pipeline("t", "primary_key: id, partition_by: day", &format!("append-log{options}"))
-    };
-    with("").load("t", "id,day;1,2025-03-01;1,2025-03-02").exits(0, &[]);
-    with(", stable_partitions: true").load("t", "id,day;2,2025-03-02").exits(1, &["id=1", "`compact`"]);
-    with("").ok("compact");
-    with(", stable_partitions: true").ok("run");
-    assert_eq!(shop.rows("t"), "id,day;1,2025-03-02;2,2025-03-02");
-}
-
-fn a_dropped_table_does_not_inherit_its_past(shop: &Shop) {
-    shop.pipeline("t", "primary_key: id", "upsert, order_by: ver, delete_column: gone");
-    shop.load("t", "id,ver,gone;1,1,false;2,5,true").exits(0, &[]);
-    shop.sql("DROP TABLE t");
-    shop.load("t", "id,ver;2,1").exits(1, &["`t` is gone", "`t__deletes`"]);
-    shop.sql("DROP TABLE t__deletes");
-    shop.attempt("run t.yaml --batch-id x").exits(1, &["`t` is gone", "`t__runs`"]);
-    shop.ok("run t.yaml");
-    assert_eq!(shop.rows("t"), "id,ver;2,1");
 }
 
 #[test]

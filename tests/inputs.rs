@@ -60,6 +60,8 @@ fn moving_the_pipeline_loads_no_file_again() {
     shop.write("moved/t.yaml", yaml("../in/*/a.csv"));
     assert_eq!(shop.json("run moved/t.yaml")[0]["status"], "nothing_to_do");
     assert_eq!(shop.rows("t"), "id,v;1,mended");
+    shop.write("in/1/a.csv", "id,v\n1,edited\n").attempt("run moved/t.yaml").exits(1, &["have changed"]);
+    shop.write("in/1/a.csv", "id,v\n1,old\n");
 
     // The same bytes in another day's folder are a new file, even once the first is archived.
     std::fs::rename(shop.path("in/1"), shop.path("in/2")).unwrap();

@@ -7,6 +7,7 @@ mod adoption;
 mod command_line;
 mod conformance;
 mod documents;
+mod drift;
 mod inputs;
 mod postgres;
 mod repository;

@@ -2,16 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{census::census, columns::named, ledger::fetch, migrate, stored::Stored};
+use super::{census::census, columns::named, drift::Drift, ledger::fetch, migrate, stored::Stored};
 use crate::{
     Batch, Error, Result, Target,
     data::{Column, ColumnType, Value},
     error::{listed, quoted},
     partition::Partition,
-    plan::{
-        Aggregate, Check, DELETED, Expr, JoinKind, Layout, Node, Partitioning, Preview, Query, Table, col,
-        lit,
-    },
+    plan::{Aggregate, Check, DELETED, Expr, JoinKind, Node, Partitioning, Preview, Query, Table, col, lit},
     sink::{Read, Sink},
     spec::Pipeline,
 };
@@ -67,13 +64,10 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Checks that the tables and views which exist can become `layout`.
-    pub(super) async fn run_for_layout(&mut self, layout: &Layout, target: &Target) -> Result<()> {
-        let stored = self.stored;
-        for check in
-            [migrate::adoption_checks(stored, layout, target), migrate::view_checks(stored, layout, target)]
-                .concat()
-        {
+    /// Checks that the tables and views which exist can become the layout.
+    pub(super) async fn run_for_layout(&mut self, drift: &Drift<'_>) -> Result<()> {
+        let Drift { stored, layout, target, .. } = drift;
+        for check in [migrate::adoption_checks(stored, layout, target), drift.checks()].concat() {
             self.run(&check).await?;
         }
         // No range of ISO dates would ever reach a text in another form, and counting fails on one.

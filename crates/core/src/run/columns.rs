@@ -60,6 +60,15 @@ pub(super) fn resolve(
             warnings.push(format!("{name} is declared as {declared}, but the table's type, {kept}, stays"));
         }
     }
+    if let Some(flag) =
+        stored.iter().find(|c| is_flag(&c.name) && !declared.contains_key(&fold_name(&c.name)))
+    {
+        warnings.push(format!(
+            "the `delete_column` {} is also stored, and rows that were flagged before it was named stay; \
+             delete those, then declare the column or drop it",
+            quoted(&flag.name)
+        ));
+    }
     if spec.on_schema_change == OnSchemaChange::Ignore {
         new.clear();
     }

@@ -2,6 +2,7 @@
 
 use super::{
     Outcome, Progress, Report, Run, checks,
+    drift::Drift,
     ledger::{self, BATCH_ID, LAYOUT, RUN_ID},
     migrate,
     stored::Stored,
@@ -50,6 +51,7 @@ impl Run<'_> {
         let mut layout = self.layout(stored, target)?;
         stored.inspect_layout(self.sink, &layout).await?;
         migrate::check_kinds(stored, &layout, target)?;
+        Drift { stored, layout: &layout, target, intake: &self.pipeline.intake }.check_columns()?;
         let ledger = &stored.ledger;
         layout.tables.extend([&ledger.state, &ledger.runs, &ledger.files, &ledger.rejects].map(Clone::clone));
         self.sink.admit(&Intent {
@@ -86,16 +88,16 @@ impl Run<'_> {
         mut report: Report,
     ) -> Result<Report> {
         let layout = target.map(|target| self.layout(stored, target)).transpose()?;
+        let intake = &self.pipeline.intake;
+        let drift =
+            layout.as_ref().zip(target).map(|(layout, target)| Drift { stored, layout, target, intake });
+        let explain = |error| drift.iter().fold(error, |error, drift| drift.explain(error));
         (self.on_progress)(Progress::Checking);
         let mut checker = checks::Checker::new(self.sink, stored, self.only_plans);
-        if let Some((layout, target)) = layout.as_ref().zip(target) {
-            checker.run_for_layout(layout, target).await?;
-            let gone = layout.tables.iter().filter(|table| {
-                stored.layout_digest().is_some() && !stored.catalog.contains_key(&table.name)
-            });
-            report.warnings.extend(
-                gone.map(|table| format!("{} was dropped, and starts again empty", quoted(&table.name))),
-            );
+        if let Some(drift) = &drift {
+            checker.run_for_layout(drift).await.map_err(explain)?;
+            let warning = |name| format!("{} was dropped, and starts again empty", quoted(name));
+            report.warnings.extend(drift.dropped().map(warning));
         }
         // Those checks lead to DDL, which a rival would notice. The others must be guarded.
         checker.read_tables = false;
@@ -106,7 +108,7 @@ impl Run<'_> {
             checker.run_users(self.pipeline, target, batch, draft.plan.preview.as_ref()).await?;
         }
         let depends_on_rivals = checker.read_tables || self.pipeline.source.only_new_files;
-        let commit = self.assemble(stored, layout, draft, &report, depends_on_rivals)?;
+        let commit = self.assemble(stored, layout.clone(), draft, &report, depends_on_rivals)?;
 
         if self.only_plans {
             report.script = self.sink.render(&commit)?;
@@ -125,7 +127,7 @@ impl Run<'_> {
                 Err(error) => {
                     self.is_in_doubt |= error.kind() == ErrorKind::Unknown;
                     self.sent = Some(report);
-                    return Err(error);
+                    return Err(explain(error));
                 }
             }
         };

@@ -34,6 +34,14 @@ pub(super) struct Ledger {
     pub rejects: Table,
 }
 
+/// The row of the state table.
+pub(super) struct State {
+    /// What the target was laid out with.
+    pub settings: Settings,
+    /// It stays 0 on a sink that numbers commits without transactions.
+    pub commits: u64,
+}
+
 /// What later runs need to know of an earlier one.
 #[derive(Debug, Clone)]
 pub(super) struct RunRecord {
@@ -90,26 +98,29 @@ impl Ledger {
         }
     }
 
-    /// The settings that the target was laid out with, if it was. A newer format is refused.
-    pub(super) async fn settings(&self, sink: &mut dyn Sink, catalog: &Catalog) -> Result<Option<Settings>> {
+    /// The state, if the target was laid out. A newer format is refused.
+    pub(super) async fn read_state(&self, sink: &mut dyn Sink, catalog: &Catalog) -> Result<Option<State>> {
         let Some(relation) = catalog.get(&self.state.name) else { return Ok(None) };
         let has = |column: &&Column| relation.columns.iter().any(|found| found.name == column.name);
-        let columns: Vec<Column> = self.state.columns[..2].iter().take_while(has).cloned().collect();
+        let columns: Vec<Column> = self.state.columns.iter().take_while(has).cloned().collect();
         let rows = match columns.is_empty() {
             true => Vec::new(),
             false => fetch(sink, Query::scan(&Table::new(&self.state.name, columns))).await?,
         };
         let name = quoted(&self.state.name);
-        let settings = match rows.iter().map(Vec::as_slice).collect::<Vec<_>>()[..] {
+        let state = match rows.iter().map(Vec::as_slice).collect::<Vec<_>>()[..] {
             [[Value::Int64(format), ..]] if *format > FORMAT => {
                 let message =
                     format!("{name} has stored format {format}, and this version knows only up to {FORMAT}");
                 return Err(Error::refused(message).with_hint("upgrade mergeline"));
             }
-            [[Value::Int64(_), Value::String(settings)]] => serde_json::from_str(settings).ok(),
+            [[Value::Int64(_), Value::String(settings), Value::Int64(commits)]] => {
+                let state = |(settings, commits)| State { settings, commits };
+                serde_json::from_str(settings).ok().zip(u64::try_from(*commits).ok()).map(state)
+            }
             _ => None,
         };
-        settings.map(Some).ok_or_else(|| {
+        state.map(Some).ok_or_else(|| {
             Error::refused(format!("{name} is not a Mergeline state table with one row")).with_hint(
                 "restore it if it was edited, or choose another target name if it is someone else's",
             )

@@ -51,6 +51,15 @@ impl Run<'_> {
         let Some(opened) = self.open(stored, load, old_columns.as_deref(), identities, digest).await? else {
             return Ok(report);
         };
+        if !opened.new_files.is_empty()
+            && stored.commits > 0
+            && !stored.catalog.contains_key(&stored.ledger.files.name)
+        {
+            let files = quoted(&stored.ledger.files.name);
+            report
+                .warnings
+                .push(format!("there is no {files} to say which files were loaded, so all count as new"));
+        }
         if opened.found.is_empty() && old_columns.is_none() {
             checks::min_rows(pipeline, 0)?;
             report.warnings.push("the batch is empty, so nothing changed".into());
@@ -134,6 +143,7 @@ impl Run<'_> {
         if load.batch_id.as_ref().is_some_and(|id| id.is_empty() || id.contains('\0')) {
             return Err(Error::usage("a batch id may not be empty or hold a NUL character"));
         }
+        let table = &self.pipeline.target.table;
         let relies_on_records = load.batch_id.is_some() || self.pipeline.source.only_new_files;
         match stored.columns(self.pipeline) {
             None if intake.borrowed => {
@@ -144,7 +154,9 @@ impl Run<'_> {
                 "{} is gone, but its records of loaded batches and files remain",
                 quoted(&intake.home)
             ))
-            .with_hint(format!("restore it or, {}", stored.how_to_start_over(&[])))),
+            .with_hint(format!(
+                "restore it or, to start over, drop what is left of `{table}` and every `{table}__*` table"
+            ))),
             _ => Ok(()),
         }
     }

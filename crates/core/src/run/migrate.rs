@@ -5,10 +5,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{checks::duplicates, stored::Stored};
 use crate::{
     Error, Result, Target,
-    data::{Column, ColumnType, find_column, same_name},
+    data::{Column, find_column, same_name},
     error::quoted,
     helper_name,
-    plan::{Aggregate, Check, Expr, Index, Layout, Query, RESERVED_PREFIX, Table, View, col, lit},
+    plan::{Check, Expr, Index, Layout, Query, RESERVED_PREFIX, Table, View, col},
     sink::{Catalog, Ddl, RelationKind},
 };
 
@@ -72,32 +72,6 @@ pub(super) fn adoption_checks(stored: &Stored, layout: &Layout, target: &Target)
     // A missing log is made again, with a warning, since what remains is still true.
     let held_rows = gone.columns.iter().all(|column| !column.name.starts_with(RESERVED_PREFIX));
     present.iter().filter(|_| held_rows).map(leftover).collect()
-}
-
-/// A view is only replaced by one that shows the same keys. An option such as `stable_partitions` could
-/// otherwise bring back rows that were stored before it was true.
-pub(super) fn view_checks(stored: &Stored, layout: &Layout, target: &Target) -> Vec<Check> {
-    let key: Vec<Column> =
-        target.columns.iter().filter(|column| target.key.contains(&column.name)).cloned().collect();
-    let is_changed = stored.layout_digest().is_some_and(|old| old != digest(layout));
-    let is_whole = layout.names().all(|name| stored.catalog.contains_key(name));
-    let view = layout
-        .views
-        .iter()
-        .find(|view| view.name == target.name && is_changed && is_whole && !key.is_empty());
-    let check = |view: &View| {
-        let gain = Column::new("_ml_gained", ColumnType::Int64);
-        let counted = |rows: Query, sign: i64| rows.select(&key).with(gain.clone(), lit(sign));
-        let both = counted(view.query.clone(), 1)
-            .union(counted(Query::scan(&Table::new(&view.name, key.clone())), -1));
-        let gains = both.aggregate(&key, [(gain.clone(), Aggregate::Sum(col(&gain.name)))]);
-        Check::new(
-            format!("with these options, {} would show other rows than it does", quoted(&view.name)),
-            "run `compact` with the options as they were, then change them",
-            gains.filter(!col(&gain.name).equals(lit(0))),
-        )
-    };
-    view.map(check).into_iter().collect()
 }
 
 /// A hash of the views. If a release changes how they print, they are replaced once, which does no harm.

@@ -5,6 +5,7 @@ mod checks;
 mod columns;
 mod commit;
 mod compact;
+mod drift;
 mod files;
 mod keys;
 mod ledger;
@@ -16,6 +17,7 @@ mod report;
 mod retry;
 mod screen;
 mod select;
+mod show;
 mod staged;
 mod stored;
 mod turn;
@@ -29,9 +31,7 @@ use stored::Stored;
 
 use crate::{
     CancellationToken, Error, ErrorKind, Result,
-    error::quoted,
-    plan::{Query, SortKey},
-    sink::{Action, Read, Rows, Sink},
+    sink::{Action, Rows, Sink},
     spec::Pipeline,
 };
 
@@ -98,28 +98,13 @@ impl Runner {
 
     /// The rows that readers see, by key or partition.
     pub async fn show(&mut self, pipeline: &Pipeline, limit: Option<u64>) -> Result<Rows> {
-        let stored = Stored::read(self.sink(), pipeline).await?;
-        let Some((target, table)) = stored.readers_table(pipeline)? else {
-            let message =
-                format!("{} does not exist in {}", quoted(&pipeline.target.table), self.sink.label());
-            return Err(Error::refused(message).with_hint("run the pipeline first, or choose another --sink"));
-        };
-        let leading = target
-            .key
-            .iter()
-            .chain(&target.order_by)
-            .chain(target.partitioning.iter().map(|by| &by.column.name));
-        let others =
-            table.columns.iter().filter(|column| column.ty.is_comparable()).map(|column| &column.name);
-        let is_there = |name: &&String| table.columns.iter().any(|column| column.name == **name);
-        let order = leading.filter(is_there).chain(others.take(4)).map(SortKey::ascending).collect();
-        self.sink.read(&Read { query: Query::scan(&table), order, limit }).await
+        show::show(self.sink(), pipeline, limit).await
     }
 
     /// The target's last `limit` run records, the newest first. `None` if it was never run.
     pub async fn history(&mut self, pipeline: &Pipeline, limit: Option<u64>) -> Result<Option<Rows>> {
         let stored = Stored::inspect(self.sink(), pipeline).await?;
-        stored.ledger.settings(self.sink(), &stored.catalog).await?;
+        stored.ledger.read_state(self.sink(), &stored.catalog).await?;
         match stored.catalog.contains_key(&stored.ledger.runs.name) {
             true => self.sink.read(&stored.ledger.history(limit)).await.map(Some),
             false => Ok(None),
@@ -189,6 +174,7 @@ impl Run<'_> {
 
     async fn attempt_on(&mut self, stored: &mut Stored, task: Task<'_>) -> Result<Report> {
         stored.read_ledger(self.sink, self.pipeline).await?;
+        stored.check_numbering(self.sink).await?;
         if let Some(report) = &self.sent
             && let Some(record) = stored.find_run(self.sink, ledger::RUN_ID, &self.id).await?
         {

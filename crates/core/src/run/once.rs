@@ -67,20 +67,17 @@ impl Run<'_> {
             true => stored.ledger.loaded_files(self.sink).await?,
             false => Default::default(),
         };
-        let is_loaded = loaded_test(&loaded, &identities);
+        let past = Past::new(&loaded, &identities);
         let (old, files): (Vec<_>, Vec<_>) =
-            identities.iter().cloned().enumerate().partition(|(_, file)| is_loaded(file));
+            identities.iter().cloned().enumerate().partition(|(_, file)| past.has_content(file));
         if load.reload_changed && !old.is_empty() {
             let names = listed(old.iter().take(10).map(|(at, _)| &names[*at]));
             tracing::info!(
                 "skipping what was loaded before: {names}; to load a file again, give it a new name"
             );
         }
-        let changed: Vec<_> = files
-            .iter()
-            .filter(|(_, file)| loaded.contains_key(&file.path))
-            .map(|(at, _)| &names[*at])
-            .collect();
+        let changed: Vec<_> =
+            files.iter().filter(|(_, file)| past.has_path(file)).map(|(at, _)| &names[*at]).collect();
         if changed.is_empty() || load.reload_changed {
             return Ok(files);
         }
@@ -107,26 +104,43 @@ impl Run<'_> {
     }
 }
 
-/// Tells whether a file was loaded as it is now. Paths start from the pipeline's folder, so moving the
-/// pipeline turns `in/a.csv` into `../in/a.csv`, which must not load the whole folder again.
-fn loaded_test<'a>(
-    loaded: &'a BTreeMap<String, String>,
-    present: &[FileIdentity],
-) -> impl Fn(&FileIdentity) -> bool + use<'a> {
-    let downward = |path: &'_ str| Path::new(path.trim_start_matches("../")).to_owned();
-    let present: BTreeSet<&String> = present.iter().map(|file| &file.path).collect();
-    let mut vanished: BTreeMap<&String, Vec<_>> = BTreeMap::new();
-    for (path, digest) in loaded.iter().filter(|(path, _)| !present.contains(path)) {
-        vanished.entry(digest).or_default().push(downward(path));
+/// The files that were loaded. Paths start from the pipeline's folder, so moving the pipeline turns
+/// `in/a.csv` into `../in/a.csv`, which must not load the whole folder again.
+struct Past<'a> {
+    digests: &'a BTreeMap<String, String>,
+    /// The paths that no file has now, by digest.
+    vanished: BTreeMap<&'a String, Vec<&'a Path>>,
+    vanished_paths: BTreeSet<&'a Path>,
+}
+
+impl<'a> Past<'a> {
+    fn new(digests: &'a BTreeMap<String, String>, present: &[FileIdentity]) -> Self {
+        let present: BTreeSet<&String> = present.iter().map(|file| &file.path).collect();
+        let mut vanished: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (path, digest) in digests.iter().filter(|(path, _)| !present.contains(path)) {
+            vanished.entry(digest).or_default().push(downward(path));
+        }
+        Self { digests, vanished_paths: vanished.values().flatten().copied().collect(), vanished }
     }
-    move |file| match loaded.get(&file.path) {
-        Some(digest) => *digest == file.digest,
-        None => {
-            let new = downward(&file.path);
-            let mut twins = vanished.get(&file.digest).into_iter().flatten();
-            twins.any(|old| old.ends_with(&new) || new.ends_with(old))
+
+    /// Whether `file` was loaded as it is now.
+    fn has_content(&self, file: &FileIdentity) -> bool {
+        let new = downward(&file.path);
+        let mut twins = self.vanished.get(&file.digest).into_iter().flatten();
+        match self.digests.get(&file.path) {
+            Some(digest) => *digest == file.digest,
+            None => twins.any(|old| old.ends_with(new) || new.ends_with(old)),
         }
     }
+
+    /// Whether a file was loaded from where `file` is.
+    fn has_path(&self, file: &FileIdentity) -> bool {
+        self.digests.contains_key(&file.path) || self.vanished_paths.contains(downward(&file.path))
+    }
+}
+
+fn downward(path: &str) -> &Path {
+    Path::new(path.trim_start_matches("../"))
 }
 
 /// What a batch id stands for: the content, and the partitions that it was to replace. It is stored.

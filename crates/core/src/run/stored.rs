@@ -10,7 +10,7 @@ use crate::{
     Error, Result, Target,
     data::{Column, same_name},
     error::{listed, quoted},
-    plan::{Layout, RESERVED_PREFIX, Table, col, lit},
+    plan::{Layout, RESERVED_PREFIX, col, lit},
     sink::{Catalog, RelationKind, Sink},
     spec::Pipeline,
 };
@@ -20,6 +20,8 @@ pub(super) struct Stored {
     /// The relations that were looked for.
     pub names: Vec<String>,
     pub catalog: Catalog,
+    /// How many commits the state table has counted.
+    pub commits: u64,
     pub last_run: Option<RunRecord>,
 }
 
@@ -31,12 +33,7 @@ impl Stored {
         names.dedup();
         names.extend(ledger.names());
         let catalog = sink.inspect(&names).await?;
-        Ok(Self { ledger, names, catalog, last_run: None })
-    }
-
-    pub(super) async fn read(sink: &mut dyn Sink, pipeline: &Pipeline) -> Result<Self> {
-        let mut stored = Self::inspect(sink, pipeline).await?;
-        stored.read_ledger(sink, pipeline).await.map(|()| stored)
+        Ok(Self { ledger, names, catalog, commits: 0, last_run: None })
     }
 
     /// Looks at the rest of the layout's relations.
@@ -55,17 +52,37 @@ impl Stored {
 
     /// Reads the last run, and refuses a target that was laid out for another pipeline.
     pub(super) async fn read_ledger(&mut self, sink: &mut dyn Sink, pipeline: &Pipeline) -> Result<()> {
-        let Some(settings) = self.ledger.settings(sink, &self.catalog).await? else { return Ok(()) };
-        if let Some(difference) = difference(&settings, &pipeline.settings()) {
+        let Some(state) = self.ledger.read_state(sink, &self.catalog).await? else { return Ok(()) };
+        self.commits = state.commits;
+        if let Some(difference) = difference(&state.settings, &pipeline.settings()) {
             let table = &pipeline.target.table;
             return Err(Error::refused(format!("{} was laid out for {difference}", quoted(table)))
                 .with_hint(format!(
                     "change the pipeline back, or give it a new target and fill that once with \
-                 `source: {{table: {table}}}`; to start over, drop it and every `{table}__*` table"
+                     `source: {{table: {table}}}`, which leaves remembered deletes behind; \
+                     to start over, drop it and every `{table}__*` table"
                 )));
         }
         if self.catalog.contains_key(&self.ledger.runs.name) {
             self.last_run = self.ledger.newest_run(sink, None).await?;
+        }
+        Ok(())
+    }
+
+    /// Refuses a state table that is older than the run records, since a new change would lose its ties.
+    pub(super) async fn check_numbering(&self, sink: &mut dyn Sink) -> Result<()> {
+        let last = self.last_run.as_ref().map_or(0, |run| run.number);
+        let is_behind = |commits: u64| (1..last).contains(&commits);
+        // The state is read again, since a rival may have committed between the first two reads.
+        if is_behind(self.commits)
+            && self.ledger.read_state(sink, &self.catalog).await?.is_some_and(|now| is_behind(now.commits))
+        {
+            let (state, runs) = (quoted(&self.ledger.state.name), quoted(&self.ledger.runs.name));
+            let message =
+                format!("{state} counts {} commit(s), but {runs} has the number {last}", self.commits);
+            return Err(Error::refused(message).with_hint(format!(
+                "restore all of a target's tables from one backup, or set `commits` to {last}"
+            )));
         }
         Ok(())
     }
@@ -100,23 +117,6 @@ impl Stored {
 
     pub(super) fn target(&self, pipeline: &Pipeline) -> Result<Option<Target>> {
         self.columns(pipeline).map(|columns| columns::target(pipeline, columns)).transpose()
-    }
-
-    /// The table or view that readers query.
-    pub(super) fn readers_table(&self, pipeline: &Pipeline) -> Result<Option<(Target, Table)>> {
-        let name = &pipeline.target.table;
-        let (Some(target), Some(relation)) = (self.target(pipeline)?, self.catalog.get(name)) else {
-            return Ok(None);
-        };
-        let mut columns = relation.columns.clone();
-        if let Some(view) = pipeline.strategy.layout(&target)?.views.iter().find(|view| view.name == *name) {
-            // A borrowed table may have gained a column that the view will only get with the next run.
-            let is_there =
-                |column: &&Column| columns.is_empty() || columns.iter().any(|c| c.name == column.name);
-            columns = view.query.columns().iter().filter(is_there).cloned().collect();
-        }
-        let partitioning = target.partitioning.clone().filter(|by| columns.contains(&by.column));
-        Ok(Some((target, Table { partitioning, ..Table::new(name, columns) })))
     }
 
     /// How to give up what is stored, apart from the relations in `keep`.
