@@ -111,6 +111,10 @@ impl Target {
         Table { partitioning, cluster_by, ..Table::new(name, self.columns.clone()) }
     }
 
+    pub(crate) fn key_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| self.key.contains(&column.name))
+    }
+
     /// The user's column that `name` means, in any letter case.
     pub fn column(&self, name: &str) -> Result<&Column> {
         find_column(&self.columns, name)

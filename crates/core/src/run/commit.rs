@@ -91,7 +91,10 @@ impl Run<'_> {
         let intake = &self.pipeline.intake;
         let drift =
             layout.as_ref().zip(target).map(|(layout, target)| Drift { stored, layout, target, intake });
-        let explain = |error| drift.iter().fold(error, |error, drift| drift.explain(error));
+        let explain = |error| match &drift {
+            Some(drift) => drift.explain(error),
+            None => error,
+        };
         (self.on_progress)(Progress::Checking);
         let mut checker = checks::Checker::new(self.sink, stored, self.only_plans);
         if let Some(drift) = &drift {

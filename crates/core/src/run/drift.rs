@@ -87,7 +87,7 @@ impl Drift<'_> {
     }
 
     fn key(&self) -> Vec<Column> {
-        self.target.columns.iter().filter(|column| self.target.key.contains(&column.name)).cloned().collect()
+        self.target.key_columns().cloned().collect()
     }
 
     /// A partial update is logged as a whole row, so it would blank a column that the home table got later.

@@ -111,8 +111,7 @@ impl Sorter {
         screen: Screen,
         named: Option<PartitionSet>,
     ) -> Self {
-        let key: Vec<&Column> =
-            target.columns.iter().filter(|column| target.key.contains(&column.name)).collect();
+        let key: Vec<&Column> = target.key_columns().collect();
         let (pipeline, keys, target) = (pipeline.clone(), KeyWatch::new(&key), target.clone());
         Self {
             pipeline,

@@ -6,7 +6,7 @@ use super::{checks::duplicates, stored::Stored};
 use crate::{
     Error, Result, Target,
     data::{Column, find_column, same_name},
-    error::quoted,
+    error::{listed, quoted},
     helper_name,
     plan::{Check, Expr, Index, Layout, Query, RESERVED_PREFIX, Table, View, col},
     sink::{Catalog, Ddl, RelationKind},
@@ -59,15 +59,11 @@ pub(super) fn adoption_checks(stored: &Stored, layout: &Layout, target: &Target)
         return present.into_iter().flat_map(|table| fitness_checks(table, target)).collect();
     }
     let Some(gone) = missing.first() else { return Vec::new() };
-    let borrowed: Vec<&str> =
-        present.iter().filter(|table| table.borrowed).map(|table| table.name.as_str()).collect();
+    let is_borrowed = |name: &String| present.iter().any(|table| table.borrowed && table.name == *name);
+    let ours = listed(stored.catalog.keys().filter(|name| !is_borrowed(name)));
     let leftover = |table: &&Table| {
         let problem = format!("{} is gone, but {} still has rows", quoted(&gone.name), quoted(&table.name));
-        Check::new(
-            problem,
-            format!("restore it or, {}", stored.how_to_start_over(&borrowed)),
-            Query::scan(table),
-        )
+        Check::new(problem, format!("restore it or, to start over, drop {ours}"), Query::scan(table))
     };
     // A missing log is made again, with a warning, since what remains is still true.
     let held_rows = gone.columns.iter().all(|column| !column.name.starts_with(RESERVED_PREFIX));

@@ -25,7 +25,9 @@ pub(super) async fn show(sink: &mut dyn Sink, pipeline: &Pipeline, limit: Option
         }
     };
     let layout = pipeline.strategy.layout(&target)?;
-    stored.inspect_layout(sink, &layout).await?;
+    if !layout.views.is_empty() {
+        stored.inspect_layout(sink, &layout).await?;
+    }
     let columns = readers_columns(&stored, &layout, name, relation);
     let partitioning = target.partitioning.clone().filter(|by| columns.contains(&by.column));
     let order = order(&target, &columns);

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Error, Result, Target,
     data::{Column, same_name},
-    error::{listed, quoted},
+    error::quoted,
     plan::{Layout, RESERVED_PREFIX, col, lit},
     sink::{Catalog, RelationKind, Sink},
     spec::Pipeline,
@@ -117,12 +117,6 @@ impl Stored {
 
     pub(super) fn target(&self, pipeline: &Pipeline) -> Result<Option<Target>> {
         self.columns(pipeline).map(|columns| columns::target(pipeline, columns)).transpose()
-    }
-
-    /// How to give up what is stored, apart from the relations in `keep`.
-    pub(super) fn how_to_start_over(&self, keep: &[&str]) -> String {
-        let names = self.catalog.keys().filter(|name| !keep.contains(&name.as_str()));
-        format!("to start over, drop {}", listed(names))
     }
 }
 
