@@ -1,6 +1,10 @@
 //! The one error type: what failed, what to do about it, and how the runner should react.
 
-use std::fmt::{self, Display};
+use std::{
+    fmt::{self, Display},
+    panic::{RefUnwindSafe, UnwindSafe},
+    sync::Arc,
+};
 
 /// A result whose error is Mergeline's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -25,19 +29,44 @@ pub enum ErrorKind {
     Interrupted,
 }
 
-/// A failure. Neither its message nor its hint may hold a secret.
+/// A failure. Neither its message, its hint nor its cause may hold a secret.
+///
+/// The message is whole by itself, since it is all that users see. The cause is for programs, which find
+/// it as the error's [`source`](std::error::Error::source).
+///
+/// ```
+/// use std::error::Error as _;
+///
+/// use mergeline_core::Error;
+///
+/// let cause = std::fs::read("no-such.csv").unwrap_err();
+/// let error = Error::refused(format!("cannot read no-such.csv: {cause}"))
+///     .with_hint("check `source.path`")
+///     .caused_by(cause);
+/// assert!(error.source().is_some_and(|cause| cause.is::<std::io::Error>()));
+/// ```
 #[derive(Debug, Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
     more: Vec<Error>,
 }
+
+// The cause is only ever read, so a panic cannot leave it half changed.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 impl Error {
     /// An error whose `message` says what failed and where.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), hint: None, more: Vec::new() }
+        Self { kind, message: message.to_string(), hint: None, cause: None, more: Vec::new() }
+    }
+
+    /// An [`ErrorKind::Fatal`] that says what `cause` says, and keeps it.
+    pub fn from_cause(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::fatal(&cause).caused_by(cause)
     }
 
     /// An [`ErrorKind::Usage`].
@@ -64,6 +93,13 @@ impl Error {
     #[must_use]
     pub fn with_hint(mut self, hint: impl Display) -> Self {
         self.hint = Some(hint.to_string());
+        self
+    }
+
+    /// Keeps the error that led to this one.
+    #[must_use]
+    pub fn caused_by(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.cause = Some(Arc::new(cause));
         self
     }
 
@@ -110,7 +146,11 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _)
+    }
+}
 
 /// Quotes a user's text for a message: shortened, and with control characters spelled out.
 pub fn quoted(text: impl AsRef<str>) -> String {

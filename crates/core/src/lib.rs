@@ -4,6 +4,7 @@
 //! Data flows one way: YAML, [spec], [source], staging table, a [`Strategy`]'s [plan], a [sink]'s
 //! script, report.
 
+pub mod arrow;
 pub mod data;
 mod error;
 mod partition;
@@ -16,6 +17,7 @@ pub mod source;
 pub mod spec;
 mod strategy;
 
+pub use async_trait::async_trait;
 pub use error::{Error, ErrorKind, Result, quoted};
 pub use inventory;
 pub use pause::CrashPoint;

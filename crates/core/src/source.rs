@@ -35,6 +35,8 @@ pub struct ReadRequest {
     pub files: Vec<usize>,
     /// The columns whose types are known. They match the files' by [`same_name`](crate::data::same_name).
     pub columns: Vec<Column>,
+    /// The names of those `columns` that the table already has, so that no declaration changes their type.
+    pub stored: Vec<String>,
     /// The header is the first line that names all of these. With none, it is the first line.
     pub header_names: Vec<String>,
     /// Once cancelled, a call soon fails with [`Error::interrupted`](crate::Error::interrupted).
@@ -69,12 +71,15 @@ pub struct FoundColumn {
     /// The type that held its values until one forced it to be text. Where text will not do, the runner
     /// reads the column as this, so that the odd value is reported with its line.
     pub before_text: Option<ColumnType>,
+    /// Whether so many of its values are plainly text that [`before_text`](Self::before_text) is no
+    /// reason for a warning.
+    pub is_mostly_text: bool,
 }
 
 impl FoundColumn {
     /// A column called `name` of the type `ty`.
     pub fn new(name: impl Into<String>, ty: Option<ColumnType>) -> Self {
-        Self { name: name.into(), ty, before_text: None }
+        Self { name: name.into(), ty, before_text: None, is_mostly_text: false }
     }
 }
 

@@ -50,6 +50,23 @@ pub enum Expr {
     },
     /// A hash of all the row's columns, below 2³², which is the same on every run on one sink.
     RowHash,
+    /// A figure of this commit, or NULL if the sink cannot tell it at no cost. It occurs only in the
+    /// run record, and only for a sink that [measures](crate::sink::Abilities::measures).
+    Measure(Measure),
+}
+
+/// What only the sink knows of a commit, at the moment when it writes the run record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Measure {
+    /// The `int64` rows written by the steps, as [`Effect::total`](crate::sink::Effect::total) counts them.
+    RowsWritten,
+    /// The `int64` rows deleted, counted likewise.
+    RowsDeleted,
+    /// The `float64` seconds since the run [started](crate::sink::Commit::started), to the millisecond.
+    Seconds,
+    /// The `int64` bytes billed for the run so far.
+    BytesBilled,
 }
 
 /// How [`Expr::Compare`] compares.

@@ -7,7 +7,7 @@ mod layout;
 mod query;
 mod write;
 
-pub use expr::{Aggregate, Comparison, Expr, SortKey, WindowFunction, col, lit, other};
+pub use expr::{Aggregate, Comparison, Expr, Measure, SortKey, WindowFunction, col, lit, other};
 pub use layout::{Index, Layout, Table, View};
 pub use query::{JoinKind, Node, Query};
 pub use write::{Check, Merge, Plan, Preview, Scope, Step, Tally, Write};

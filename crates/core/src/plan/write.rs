@@ -4,6 +4,9 @@ use super::{Expr, PartitionSet, Query, Table};
 
 /// One change to one table. Its rows must have the table's columns, which are matched by name.
 /// They may read any table, this one included, and see it as the earlier writes left it.
+///
+/// The stored table may have further columns, which [fill themselves](crate::sink::Relation::defaults).
+/// A new row gets their defaults, and a row that a merge replaces keeps its values in them.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 #[expect(clippy::large_enum_variant, reason = "a plan has a handful of writes")]

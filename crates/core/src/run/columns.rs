@@ -123,6 +123,7 @@ fn doubt(pipeline: &Pipeline, found: &[FoundColumn], column: &Column) -> Option<
             "is the `order_by`, where 10 would lose to 9".into()
         }
         ColumnType::String if source()?.ty.is_none() => "has no value yet".into(),
+        ColumnType::String if source()?.is_mostly_text => return None,
         ColumnType::String => format!("starts with {} values", source()?.before_text.as_ref()?),
         _ => return None,
     };

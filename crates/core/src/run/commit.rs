@@ -194,6 +194,7 @@ impl Run<'_> {
         let rivals = if depends_on_rivals { since.clone() } else { since.clone().filter(is_same_batch) };
         Ok(Commit {
             run_id: self.id.clone(),
+            started: std::time::Instant::now(),
             pipeline: self.pipeline.name.clone(),
             target: self.pipeline.target.table.clone(),
             action: report.action,

@@ -72,7 +72,8 @@ impl Run<'_> {
             _ => pipeline.target.primary_key.clone(),
         };
         let columns = columns::known(pipeline, old_columns);
-        let request = ReadRequest { files, columns, header_names, cancel: self.cancel.clone() };
+        let stored = old_columns.unwrap_or_default().iter().map(|column| column.name.clone()).collect();
+        let request = ReadRequest { files, columns, stored, header_names, cancel: self.cancel.clone() };
         let origin = Origin::Files(source.clone(), request.clone());
         let found = blocking(move || source.survey(&request)).await?;
         Ok(Some(Opened { origin, found, description, digest, new_files }))

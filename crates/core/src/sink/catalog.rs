@@ -27,6 +27,9 @@ pub struct Relation {
     pub columns: Vec<Column>,
     /// The columns that refuse NULL.
     pub not_null: Vec<String>,
+    /// The columns that it fills by itself when an insert leaves them out: by a default, a sequence or
+    /// an identity. A [write](crate::plan::Write) may then lack them.
+    pub defaults: Vec<String>,
     /// Its indexes.
     pub indexes: Vec<Index>,
     /// Whether the engine keeps each partition apart, so that no index can be unique across them.
@@ -42,6 +45,7 @@ impl Relation {
             kind,
             columns,
             not_null: Vec::new(),
+            defaults: Vec::new(),
             indexes: Vec::new(),
             is_split: false,
             dependants: Vec::new(),

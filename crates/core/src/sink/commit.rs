@@ -1,11 +1,13 @@
 //! A commit as data: preconditions and changes.
 
+use std::time::Instant;
+
 use serde::Serialize;
 
 use super::Catalog;
 use crate::{
     data::Column,
-    plan::{Index, PartitionSet, Query, Step, Table, View, Write},
+    plan::{Index, PartitionSet, Query, Step, Table, Tally, View, Write},
 };
 
 /// The `int64` column of the [`Lock`]'s row that counts a target's commits.
@@ -38,6 +40,8 @@ pub enum Action {
 pub struct Commit {
     /// Unique to the run, and the same for all its attempts: 32 hexadecimal digits.
     pub run_id: String,
+    /// When the run began.
+    pub started: Instant,
     /// The pipeline's name.
     pub pipeline: String,
     /// The name that readers query.
@@ -58,7 +62,7 @@ pub struct Commit {
     pub guards: Vec<Query>,
     /// The strategy's writes.
     pub steps: Vec<Step>,
-    /// The runner's inserts: the run record, rejects and file identities.
+    /// The runner's writes to the ledger, such as rejects and loaded files. The last is the run record.
     pub records: Vec<Write>,
     /// Once the commit has landed, this has one row: its number. It lets a sink settle an interrupted commit.
     pub landed: Query,
@@ -116,6 +120,21 @@ pub struct Effect {
     pub written: Option<u64>,
     /// Rows removed.
     pub deleted: Option<u64>,
+}
+
+impl Effect {
+    /// What is reported of `steps`, which had `effects`. A count is `None` if no reported step has it.
+    pub fn total(steps: &[Step], effects: &[Self]) -> Self {
+        let reported = steps.iter().zip(effects).filter(|(step, _)| step.tally != Tally::Nothing);
+        reported.fold(Self::default(), |total, (_, effect)| Self {
+            written: sum_of_known(total.written, effect.written),
+            deleted: sum_of_known(total.deleted, effect.deleted),
+        })
+    }
+}
+
+fn sum_of_known(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).reduce(|a, b| a + b)
 }
 
 /// What a sink that bills by the job has done.

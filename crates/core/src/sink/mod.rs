@@ -12,7 +12,7 @@ pub use catalog::{Catalog, Relation, RelationKind};
 pub use commit::{Action, COMMITS, Commit, Ddl, Effect, Lock, Receipt, Script, Usage};
 pub use rows::{Read, Rows, Select, SqlPart};
 
-use crate::{CancellationToken, Result, data::Column, plan::Layout};
+use crate::{CancellationToken, Error, Result, data::Column, plan::Layout};
 
 /// Batches on their way into a staging table. An error ends them, and must be returned as it is.
 pub type Batches = tokio::sync::mpsc::Receiver<Result<RecordBatch>>;
@@ -37,6 +37,11 @@ pub trait Sink: Send {
     /// What values the sink cannot hold. They become bad rows before they reach [`stage`](Self::stage).
     fn value_check(&self) -> ValueCheck {
         |_, _, _| Vec::new()
+    }
+
+    /// What the sink can do beyond what every sink must.
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
     }
 
     /// Refuses names, types and features that the sink cannot serve, before anything is staged.
@@ -68,7 +73,16 @@ pub trait Sink: Send {
 
     /// Applies a commit in the order that [`Commit`] describes, waiting for other writers of the target.
     /// Readers see all of its writes or none, and once it returns they are durable.
+    ///
+    /// A value or a row that the table does not take is `Refused`. After `Retry`, `Stale` and `Refused`,
+    /// the staged tables are still there.
     async fn commit(&mut self, commit: &Commit) -> Result<Receipt>;
+
+    /// Applies a commit and rolls it back, failing where [`commit`](Self::commit) would. It is only
+    /// called on a sink that says that it [can](Abilities::rolls_back).
+    async fn commit_and_roll_back(&mut self, _commit: &Commit) -> Result<()> {
+        Err(Error::fatal(format!("{} cannot try a commit out", self.label())))
+    }
 
     /// Runs a query of the runner's.
     async fn read(&mut self, read: &Read) -> Result<Rows>;
@@ -83,6 +97,17 @@ pub trait Sink: Send {
     fn take_usage(&mut self) -> Usage {
         Usage::default()
     }
+}
+
+/// What a sink can do beyond what every sink must. By default, none of it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Abilities {
+    /// Whether it evaluates [`Expr::Measure`](crate::plan::Expr::Measure), so that `history` has its counts.
+    pub measures: bool,
+    /// Whether it has [`commit_and_roll_back`](Sink::commit_and_roll_back), by which the runner finds the
+    /// line of a row that the table refuses.
+    pub rolls_back: bool,
 }
 
 /// A sink's options: the keys beside `type` in the project file. Register it with a
