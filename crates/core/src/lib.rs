@@ -21,7 +21,7 @@ pub use async_trait::async_trait;
 pub use error::{Error, ErrorKind, Result, quoted};
 pub use inventory;
 pub use pause::CrashPoint;
-pub use registry::{About, SinkPlugin, StrategyPlugin};
+pub use registry::{About, SinkPlugin, SourcePlugin, StrategyPlugin};
 pub use run::{Load, Outcome, Progress, Report, Runner};
 pub use strategy::{Batch, Compaction, Intake, Strategy, Target, helper_name};
 pub use tokio_util::sync::CancellationToken;

@@ -6,7 +6,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use crate::{Error, Result, Strategy, error::quoted, sink::SinkConfig};
+use crate::{
+    Error, Result, Strategy, error::quoted, sink::SinkConfig, source::SourceConfig, spec::schema_generator,
+};
 
 pub(crate) type Decoded<T> = Result<T, serde_path_to_error::Error<serde_json::Error>>;
 
@@ -26,7 +28,7 @@ pub struct About {
 impl About {
     /// The JSON Schema of its options, with nothing left to look up.
     pub fn options(&self) -> Json {
-        (self.schema)(&mut crate::spec::schema_generator()).to_value()
+        (self.schema)(&mut schema_generator()).to_value()
     }
 }
 
@@ -58,6 +60,37 @@ impl StrategyPlugin {
     /// Every registered strategy, by name. Two of one name are an error.
     pub fn all() -> Result<Vec<&'static Self>> {
         by_name("strategies", inventory::iter::<Self>, Self::about)
+    }
+}
+
+/// Makes a [`SourceConfig`] available under a name. Declare it with [`inventory::submit!`].
+#[derive(Debug)]
+pub struct SourcePlugin {
+    about: About,
+    pub(crate) build: fn(&Json) -> Decoded<Arc<dyn SourceConfig>>,
+}
+
+impl SourcePlugin {
+    /// The source `C`, whose fields are its options.
+    pub const fn new<C: SourceConfig + DeserializeOwned + JsonSchema>(
+        name: &'static str,
+        summary: &'static str,
+        example: &'static str,
+    ) -> Self {
+        Self {
+            about: About { name, summary, example, schema: C::json_schema },
+            build: |options| Ok(Arc::new(serde_path_to_error::deserialize::<_, C>(options)?)),
+        }
+    }
+
+    /// What users are told about it.
+    pub fn about(&self) -> &About {
+        &self.about
+    }
+
+    /// Every registered source, by name. Two of one name are an error.
+    pub fn all() -> Result<Vec<&'static Self>> {
+        by_name("sources", inventory::iter::<Self>, Self::about)
     }
 }
 
@@ -95,6 +128,7 @@ impl SinkPlugin {
 }
 
 inventory::collect!(StrategyPlugin);
+inventory::collect!(SourcePlugin);
 inventory::collect!(SinkPlugin);
 
 fn by_name<'a, P>(

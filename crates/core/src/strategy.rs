@@ -1,13 +1,14 @@
-//! The contract of a strategy.
+//! The contract of a strategy, and the values that it is given. None of them holds a row or a connection,
+//! so a plan can be tested without a sink.
 
 use std::{collections::BTreeMap, time::SystemTime};
 
 use crate::{
     Error, Result,
-    data::{Column, find_column},
+    data::{Column, ColumnType, find_column},
     error::quoted,
-    plan::{Layout, PartitionSet, Partitioning, Plan, Query, Table},
-    spec::TargetSpec,
+    plan::{DELETED, Layout, PartitionSet, Partitioning, Plan, Query, ROW, Table},
+    spec::{TargetSpec, suggest},
 };
 
 /// Says what a batch does to a target, and leaves the how to the sink.
@@ -105,6 +106,35 @@ pub struct Target {
 }
 
 impl Target {
+    /// Binds the names in a pipeline's options to `columns`.
+    pub(crate) fn new(spec: &TargetSpec, intake: &Intake, columns: Vec<Column>) -> Result<Self> {
+        let key = if intake.keyed { &spec.primary_key[..] } else { &[] };
+        let partitioning = (spec.partition_by.as_ref())
+            .map(|by| Partitioning::new(by, named_column(&columns, "partition_by", &by.field)?.clone()));
+        let cluster_by = spec.cluster_by.as_ref().map(|names| comparable(&columns, "cluster_by", names));
+        Ok(Self {
+            name: spec.table.clone(),
+            key: comparable(&columns, "primary_key", key)?,
+            order_by: comparable(&columns, "order_by", intake.order_by.as_slice())?.pop(),
+            partitioning: partitioning.transpose()?,
+            cluster_by: cluster_by.transpose()?,
+            columns,
+        })
+    }
+
+    /// The partitions that `--partition` names, if it was given.
+    pub(crate) fn named_partitions(&self, names: &[impl AsRef<str>]) -> Result<Option<PartitionSet>> {
+        if names.is_empty() {
+            return Ok(None);
+        }
+        let by = self
+            .partitioning
+            .as_ref()
+            .ok_or_else(|| Error::usage("--partition needs `target.partition_by`"))?;
+        let partitions = names.iter().map(|name| by.named(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        Ok(Some(PartitionSet::new(by, partitions)))
+    }
+
     /// A table called `name` with the user's columns, partitions and clustering.
     pub fn table(&self, name: impl Into<String>) -> Table {
         let (partitioning, cluster_by) = (self.partitioning.clone(), self.cluster_by.clone());
@@ -122,6 +152,30 @@ impl Target {
     }
 }
 
+/// The column that an `option` of the pipeline names.
+pub(crate) fn named_column<'a>(columns: &'a [Column], option: &str, name: &str) -> Result<&'a Column> {
+    find_column(columns, name).ok_or_else(|| {
+        let advice = suggest(name, columns.iter().map(|column| &column.name));
+        Error::refused(format!("`{option}` names {}, but there is no such column; {advice}", quoted(name)))
+    })
+}
+
+/// `names` as `columns` spell them, for an `option` that compares their values.
+fn comparable(columns: &[Column], option: &str, names: &[String]) -> Result<Vec<String>> {
+    let mut spelled = Vec::new();
+    for name in names {
+        let Column { name, ty, .. } = named_column(columns, option, name)?;
+        if !ty.is_comparable() {
+            let message = format!("`{option}` names {}, whose type {ty} cannot be compared", quoted(name));
+            return Err(
+                Error::refused(message).with_hint("choose a column that is not json, an array or a struct")
+            );
+        }
+        spelled.push(name.clone());
+    }
+    Ok(spelled)
+}
+
 /// A batch that has been read and staged.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -136,6 +190,21 @@ pub struct Batch {
     pub keys_are_unique: bool,
 }
 
+impl Batch {
+    /// A batch for a test of a plan. It has no deletes, and lies in the `partitions` that are named as
+    /// `--partition` takes them.
+    pub fn new(target: &Target, partitions: &[&str]) -> Result<Self> {
+        let own = [Column::new(DELETED, ColumnType::Bool), Column::new(ROW, ColumnType::Int64)];
+        let none = target.partitioning.as_ref().map(|by| PartitionSet::new(by, []));
+        Ok(Self {
+            rows: Query::staged("batch", &[&target.columns[..], &own].concat()),
+            partitions: target.named_partitions(partitions)?.or(none),
+            has_deletes: false,
+            keys_are_unique: false,
+        })
+    }
+}
+
 /// A request to compact.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -144,4 +213,11 @@ pub struct Compaction {
     pub partitions: Option<PartitionSet>,
     /// The present.
     pub now: SystemTime,
+}
+
+impl Compaction {
+    /// A request to compact the `partitions` that are named as `--partition` takes them or, with none, all.
+    pub fn new(target: &Target, partitions: &[&str], now: SystemTime) -> Result<Self> {
+        Ok(Self { partitions: target.named_partitions(partitions)?, now })
+    }
 }

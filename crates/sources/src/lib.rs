@@ -19,6 +19,7 @@ mod notation;
 mod options;
 mod parallel;
 mod parquet;
+mod plugin;
 mod rows;
 mod survey;
 

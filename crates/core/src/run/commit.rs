@@ -62,7 +62,7 @@ impl Run<'_> {
     }
 
     fn layout(&self, stored: &Stored, target: &Target) -> Result<Layout> {
-        let (layout, intake) = (self.pipeline.strategy.layout(target)?, &self.pipeline.intake);
+        let (layout, intake) = (self.pipeline.strategy().layout(target)?, &self.pipeline.intake);
         let prefix = crate::helper_name(&target.name, "");
         let is_allowed = |name: &&String| match name.starts_with(&prefix) {
             true => !stored.ledger.names().contains(name),

@@ -15,7 +15,8 @@ impl Run<'_> {
         };
         let compaction =
             Compaction { partitions: named_partitions(&target, partitions)?, now: SystemTime::now() };
-        let draft = Draft { plan: self.pipeline.strategy.compact(&target, &compaction)?, ..Draft::new(None) };
+        let draft =
+            Draft { plan: self.pipeline.strategy().compact(&target, &compaction)?, ..Draft::new(None) };
         if draft.plan.steps.is_empty() {
             return Ok(report);
         }

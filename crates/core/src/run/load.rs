@@ -112,7 +112,7 @@ impl Run<'_> {
         if staged.accepted > 0 || empties_partitions {
             let batch = batch(&target, staged, named);
             report.partitions = batch.partitions.as_ref().map(PartitionSet::labels).unwrap_or_default();
-            draft.plan = pipeline.strategy.load(&target, &batch)?;
+            draft.plan = pipeline.strategy().load(&target, &batch)?;
             draft.batch = Some(batch);
         } else {
             report.warnings.push("the batch has no rows to apply, so no row changed".into());

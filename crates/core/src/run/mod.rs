@@ -115,7 +115,7 @@ impl Runner {
     pub async fn drop_target(&mut self, pipeline: &Pipeline) -> Result<()> {
         let mut stored = Stored::inspect(self.sink(), pipeline).await?;
         if let Some(target) = stored.target(pipeline)? {
-            stored.inspect_layout(self.sink(), &pipeline.strategy.layout(&target)?).await?;
+            stored.inspect_layout(self.sink(), &pipeline.strategy().layout(&target)?).await?;
         }
         stored.catalog.retain(|name, _| !(pipeline.intake.borrowed && *name == pipeline.intake.home));
         self.sink.drop_all(&stored.catalog).await

@@ -24,7 +24,7 @@ pub(super) async fn show(sink: &mut dyn Sink, pipeline: &Pipeline, limit: Option
             }));
         }
     };
-    let layout = pipeline.strategy.layout(&target)?;
+    let layout = pipeline.strategy().layout(&target)?;
     if !layout.views.is_empty() {
         stored.inspect_layout(sink, &layout).await?;
     }

@@ -48,9 +48,10 @@ impl Problems {
         self.add(path, Error::usage(format!("{prefix}{message}")));
     }
 
+    /// The problems that are not at or inside one of `paths`.
     pub(super) fn except(&self, paths: &[Vec<String>]) -> Self {
         let mut rest = self.clone();
-        rest.found.retain(|(path, _)| !paths.contains(path));
+        rest.found.retain(|(path, _)| !paths.iter().any(|excepted| path.starts_with(excepted)));
         rest
     }
 

@@ -7,15 +7,17 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
 use super::{
-    ChecksSpec, Pipeline, Project, SourceSpec, TargetSpec,
+    ChecksSpec, Pipeline, Project, TargetSpec,
     decode::{Problems, key_path},
-    forms::{Names, names},
-    rules, suggest,
+    forms::{Names, names, some_names},
+    plugins, rules,
+    signature::{Signature, default_name},
+    source::{FILES, QUERY},
+    variables::mentioned_in,
     yaml::{Document, KeyPath},
 };
 use crate::{
-    Error, Result, StrategyPlugin,
-    error::quoted,
+    Result,
     sink::{Select, SqlPart},
 };
 
@@ -25,6 +27,11 @@ use crate::{
 pub(super) struct Outline {
     /// The name for `depends_on`, `--select` and reports. By default the file's stem.
     name: Option<String>,
+    /// Its earlier names, whose batch ids, loaded files and checkpoint it keeps. `[]` says that it has none.
+    /// By default, a new name takes over from the table's pipelines that are gone.
+    #[serde(deserialize_with = "some_names")]
+    #[schemars(with = "Option<Names>")]
+    renamed_from: Option<Vec<String>>,
     /// Labels for `--select tag:…`.
     #[serde(deserialize_with = "names")]
     #[schemars(with = "Names")]
@@ -77,9 +84,7 @@ impl<'a> PipelineFile<'a> {
         });
         project.variables.expand_all(&[], &mut json, &mut problems);
         let mut outline: Outline = problems.typed(&[], json).unwrap_or_default();
-        outline
-            .name
-            .get_or_insert_with(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+        outline.name.get_or_insert_with(|| default_name(path));
         Self { project, path: path.to_owned(), document, outline, sql, problems }
     }
 
@@ -124,89 +129,82 @@ impl<'a> PipelineFile<'a> {
 
     /// The pipeline, or all that is wrong with it.
     pub fn pipeline(&self) -> Result<Pipeline> {
-        self.finish(self.problems.clone())
+        self.finish(self.outline.source.clone(), self.problems.clone())
     }
 
-    /// The pipeline for work that never opens its source, whose path, table or query may then use
-    /// variables that have no value.
+    /// The pipeline for work that never opens its source, whose path, table, query or plugin's options may
+    /// then use variables that have no value.
     pub fn pipeline_without_source(&self) -> Result<Pipeline> {
-        self.finish(self.problems.except(&["source.path", "source.table", "source.sql"].map(key_path)))
+        let source = self.outline.source.clone();
+        let is_plugin = source["type"].as_str().is_some_and(|name| ![FILES, QUERY].contains(&name));
+        if is_plugin && self.problems.any_under("source") {
+            // The plugin cannot be built, so files that are never looked for stand in for it.
+            return self.finish(json!({"path": ""}), self.problems.except(&[key_path("source")]));
+        }
+        self.finish(
+            source,
+            self.problems.except(&["source.path", "source.table", "source.sql"].map(key_path)),
+        )
     }
 
-    fn finish(&self, mut problems: Problems) -> Result<Pipeline> {
-        let pipeline = self.decode(&mut problems);
+    fn finish(&self, source: Json, mut problems: Problems) -> Result<Pipeline> {
+        let pipeline = self.decode(source, &mut problems);
         problems.finish(pipeline, |path| self.place_of(path))
     }
 
-    fn decode(&self, problems: &mut Problems) -> Option<Pipeline> {
-        let Outline { source, target, strategy, checks, .. } = self.outline.clone();
-        let mut required = |key: &str, json: Json| {
-            json.is_null()
-                .then(|| problems.say(&key_path(key), "this key is required"))
-                .is_none()
-                .then_some(json)
-        };
-        let (source, target, strategy) =
-            (required("source", source), required("target", target), required("strategy", strategy));
-        let source = source.and_then(|json| problems.typed::<SourceSpec>(&key_path("source"), json));
+    fn decode(&self, source: Json, problems: &mut Problems) -> Option<Pipeline> {
+        let Outline { target, strategy, checks, .. } = self.outline.clone();
+        let source = required("source", source, problems);
+        let target = required("target", target, problems);
+        let strategy = required("strategy", strategy, problems);
+
+        let source = source.and_then(|json| plugins::source(json, problems));
         let target = target.and_then(|json| problems.typed::<TargetSpec>(&key_path("target"), json));
         let checks = if checks.is_null() { json!({}) } else { checks };
         let checks = problems.typed::<ChecksSpec>(&key_path("checks"), checks);
-        let strategy = strategy.and_then(|json| self.strategy(json, problems));
+        let own_strategy = &self.document.json["strategy"];
+        let strategy = strategy.and_then(|json| plugins::strategy(json, own_strategy, problems));
 
-        source.iter().for_each(|source| rules::source(source, problems));
         target.iter().for_each(|target| rules::target(target, problems));
         checks.iter().for_each(|checks| rules::checks(checks, problems));
-        let ((plugin, options, strategy), target) = (strategy?, target?);
+        let (chosen_strategy, target) = (strategy?, target?);
         if problems.any_under("target") || problems.any_under("strategy") {
             return None;
         }
+        let intake = chosen_strategy.strategy.intake(&target);
         let intake =
-            strategy.intake(&target).and_then(|intake| rules::intake(intake, &target, plugin.about().name));
+            intake.and_then(|intake| rules::intake(intake, &target, chosen_strategy.plugin.about().name));
         let intake = intake.map_err(|error| problems.add(&key_path("strategy"), error)).ok()?;
-        let source = source?;
+        let (source, chosen_source) = source?;
         Some(Pipeline {
             name: self.name().to_owned(),
             folder: self.path.parent().unwrap_or(Path::new("")).to_owned(),
+            file_name: self.path.file_name().unwrap_or_default().to_owned(),
+            project_folder: self.project.folder().map(Path::to_owned),
+            signature: Signature::new(&self.path, &self.document.json),
+            renamed_from: self.outline.renamed_from.clone(),
             select: source.table.clone().map(Select::Table).or(self.sql.clone().map(Select::Sql)),
             source,
+            chosen_source,
             target,
             checks: checks?,
-            plugin,
-            options,
-            strategy,
+            chosen_strategy,
             intake,
         })
     }
 
-    fn strategy(&self, mut options: Json, problems: &mut Problems) -> Option<super::pipeline::Configured> {
-        let at = key_path("strategy.type");
-        let plugins = StrategyPlugin::all().map_err(|error| problems.add(&at, error)).ok()?;
-        let names = || plugins.iter().map(|plugin| plugin.about().name);
-        let Some(Json::String(name)) = options.as_object_mut().and_then(|map| map.shift_remove("type"))
-        else {
-            problems.say(&at, format!("this key is required; {}", suggest("", names())));
-            return None;
-        };
-        let Some(plugin) = plugins.iter().copied().find(|plugin| plugin.about().name == name) else {
-            problems.add(
-                &at,
-                Error::usage(format!("unknown strategy {}; {}", quoted(&name), suggest(&name, names()))),
-            );
-            return None;
-        };
-        // Defaults serve pipelines of every strategy, so one that only others know is no mistake.
-        let knows =
-            |plugin: &StrategyPlugin, key: &str| plugin.about().options()["properties"].get(key).is_some();
-        options.as_object_mut()?.retain(|key, _| {
-            let is_own = self.document.json["strategy"].get(key).is_some();
-            is_own || knows(plugin, key) || !plugins.iter().any(|other| knows(other, key))
-        });
-        let mut schema = plugin.about().options();
-        schema.as_object_mut()?.entry("properties").or_insert(json!({}));
-        let build = |json: &Json| (plugin.build)(json).map(|strategy| (plugin, json.clone(), strategy));
-        problems.decode(&key_path("strategy"), options, &schema, build)
+    /// The names of the variables that the file or its project mention, whether or not they are needed.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        [&self.document, &self.project.document].into_iter().flat_map(|document| mentioned_in(&document.text))
     }
+}
+
+fn required(key: &str, section: Json, problems: &mut Problems) -> Option<Json> {
+    if section.is_null() {
+        problems.say(&key_path(key), "this key is required");
+        return None;
+    }
+    Some(section)
 }
 
 fn with_defaults(mut own: Json, defaults: &Map<String, Json>) -> Json {
@@ -218,8 +216,11 @@ fn with_defaults(mut own: Json, defaults: &Map<String, Json>) -> Json {
             }
         }
     }
-    // A source's defaults are options for files.
-    if ["/source/table", "/source/sql"].iter().any(|key| own.pointer(key).is_some()) {
+    // A source's defaults are options for files, unless they name another type.
+    let default_type = merged.pointer("/source/type").and_then(Json::as_str).unwrap_or(FILES);
+    let is_other_type = own.pointer("/source/type").is_some_and(|own_type| own_type != default_type);
+    let is_query = own.pointer("/source/table").or(own.pointer("/source/sql")).is_some();
+    if is_other_type || (is_query && default_type == FILES) {
         merged["source"] = Json::Null;
     }
     if !own.is_null() {

@@ -1,19 +1,22 @@
 //! A pipeline that has been read and found sound.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
+use chrono_tz::Tz;
 use serde_json::Value as Json;
 
-use super::{ChecksSpec, Granularity, SourceSpec, TargetSpec};
+use super::{
+    ChecksSpec, Granularity, IntegerRange, SourceSpec, TargetSpec,
+    plugins::{ChosenSource, ChosenStrategy},
+    signature::Signature,
+};
 use crate::{
-    Error, Intake, Result, Strategy, StrategyPlugin,
+    CancellationToken, Error, Intake, Result, Strategy, Target,
     data::{Column, find_column, fold_name},
     error::quoted,
-    sink::Select,
+    sink::{Select, SqlPart},
+    source::{SourceConfig, SourceContext},
 };
-
-/// A plugin, its options, and the strategy that they make.
-pub(super) type Configured = (&'static StrategyPlugin, Json, Arc<dyn Strategy>);
 
 /// A source, a target and a strategy. Get one from a [`PipelineFile`](super::PipelineFile).
 #[derive(Clone)]
@@ -28,9 +31,12 @@ pub struct Pipeline {
     pub checks: ChecksSpec,
     pub(crate) target: TargetSpec,
     pub(crate) select: Option<Select>,
-    pub(super) plugin: &'static StrategyPlugin,
-    pub(super) options: Json,
-    pub(crate) strategy: Arc<dyn Strategy>,
+    pub(crate) file_name: OsString,
+    pub(crate) project_folder: Option<PathBuf>,
+    pub(crate) signature: Signature,
+    pub(crate) renamed_from: Option<Vec<String>>,
+    pub(crate) chosen_source: Option<ChosenSource>,
+    pub(super) chosen_strategy: ChosenStrategy,
     pub(crate) intake: Intake,
 }
 
@@ -42,7 +48,46 @@ impl Pipeline {
 
     /// The name of its strategy.
     pub fn strategy_name(&self) -> &'static str {
-        self.plugin.about().name
+        self.chosen_strategy.plugin.about().name
+    }
+
+    /// Its strategy.
+    pub fn strategy(&self) -> &dyn Strategy {
+        &*self.chosen_strategy.strategy
+    }
+
+    /// Its target as the strategy sees it when the user's columns are `columns`.
+    pub fn target_with(&self, columns: Vec<Column>) -> Result<Target> {
+        Target::new(&self.target, &self.intake, columns)
+    }
+
+    /// Its source, unless that is files and no plugin for them is linked in.
+    pub fn source_config(&self) -> Option<&dyn SourceConfig> {
+        self.chosen_source.as_ref().map(|source| &*source.config)
+    }
+
+    /// The circumstances in which its source is opened for the first time.
+    pub fn source_context(&self, cancel: &CancellationToken) -> SourceContext {
+        SourceContext {
+            checkpoint: None,
+            folder: self.folder.clone(),
+            spec: self.source.clone(),
+            only_looks: false,
+            cancel: cancel.clone(),
+            select: self.select.clone(),
+        }
+    }
+
+    /// Whether it may read `table`, which is not its own: as its source, in its query, or as a base table.
+    pub fn may_read(&self, table: &str) -> bool {
+        let is_in_source = match &self.select {
+            Some(Select::Table(name)) => mentions(name, table),
+            Some(Select::Sql(parts)) => {
+                parts.iter().any(|part| matches!(part, SqlPart::Code(code) if mentions(code, table)))
+            }
+            None => false,
+        };
+        is_in_source || (self.intake.borrowed && mentions(&self.intake.home, table))
     }
 
     /// What its strategy needs of a batch.
@@ -54,24 +99,16 @@ impl Pipeline {
     pub fn layout_difference(&self, other: &Self) -> Option<String> {
         let (ours, theirs) = (self.settings(), other.settings());
         let mut keys = ["strategy"].into_iter().chain(ours.keys().chain(theirs.keys()).map(String::as_str));
-        let partitions = |spec: &TargetSpec| {
-            let by = spec.partition_by.as_ref()?;
-            Some((fold_name(&by.field), by.granularity.unwrap_or(Granularity::Day), by.timezone, by.range))
-        };
-        let is_retyped = |column: &&Column| {
-            find_column(&other.target.columns, &column.name).is_some_and(|c| c.ty != column.ty)
-        };
-        (keys.find(|key| ours.get(*key) != theirs.get(*key)).map(quoted))
-            .or_else(|| {
-                (partitions(&self.target) != partitions(&other.target)).then(|| quoted("partition_by"))
-            })
-            .or_else(|| {
-                self.target
-                    .columns
-                    .iter()
-                    .find(is_retyped)
-                    .map(|column| format!("type of {}", quoted(&column.name)))
-            })
+        if let Some(key) = keys.find(|key| ours.get(*key) != theirs.get(*key)) {
+            return Some(quoted(key));
+        }
+        if partitions_of(&self.target) != partitions_of(&other.target) {
+            return Some(quoted("partition_by"));
+        }
+        let retyped = self.target.columns.iter().find(|ours| {
+            find_column(&other.target.columns, &ours.name).is_some_and(|theirs| theirs.ty != ours.ty)
+        });
+        retyped.map(|column| format!("type of {}", quoted(&column.name)))
     }
 
     /// What gives the stored rows their meaning. It is stored, and later runs must agree with it.
@@ -92,15 +129,33 @@ impl Pipeline {
     pub fn rehearsal(&self, table: &str) -> Result<Self> {
         let mut copy = self.clone();
         copy.target.table = table.to_owned();
-        if let (true, Json::Object(options)) = (self.intake.borrowed, &mut copy.options) {
+        let chosen = &mut copy.chosen_strategy;
+        if let (true, Json::Object(options)) = (self.intake.borrowed, &mut chosen.options) {
             options.retain(|_, value| *value != *self.intake.home);
-            copy.strategy = (self.plugin.build)(&copy.options).map_err(Error::usage)?;
+            chosen.strategy =
+                (chosen.plugin.build)(&chosen.options).map_err(|e| Error::usage(&e).caused_by(e))?;
         }
-        copy.intake = copy.strategy.intake(&copy.target)?;
+        copy.intake = chosen.strategy.intake(&copy.target)?;
         if copy.intake.borrowed {
             let message = format!("a test would touch the real table {}", quoted(&copy.intake.home));
             return Err(Error::usage(message));
         }
         Ok(copy)
     }
+}
+
+/// `partition_by` in a form that is equal for two spellings of one thing.
+fn partitions_of(spec: &TargetSpec) -> Option<(String, Granularity, Option<Tz>, Option<IntegerRange>)> {
+    let by = spec.partition_by.as_ref()?;
+    Some((fold_name(&by.field), by.granularity.unwrap_or(Granularity::Day), by.timezone, by.range))
+}
+
+/// Whether `text` has the last part of the name `table` as a word of its own.
+fn mentions(text: &str, table: &str) -> bool {
+    let (text, name) = (text.to_lowercase(), fold_name(table.rsplit('.').next().unwrap_or(table)));
+    text.match_indices(&name).any(|(at, _)| {
+        let mut neighbours =
+            text[..at].chars().last().into_iter().chain(text[at + name.len()..].chars().next());
+        neighbours.all(|c| !c.is_alphanumeric() && c != '_')
+    })
 }

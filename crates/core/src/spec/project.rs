@@ -12,7 +12,7 @@ use serde_json::{Map, Value as Json};
 
 use super::{
     decode::{Problems, key_path},
-    suggest,
+    plugins, suggest,
     variables::Variables,
     yaml::Document,
 };
@@ -91,20 +91,18 @@ impl Project {
     /// Only that sink's variables need values.
     pub fn sink(&self, choice: Option<&str>) -> Result<ChosenSink> {
         let folder = self.folder.clone().unwrap_or_default();
-        let names = || self.spec.sinks.keys();
-        let place = || self.document.place(&key_path("default_sink"));
-        let (name, url_folder) = match (choice, &self.spec.default_sink, names().next()) {
+        let names: Vec<&String> = self.spec.sinks.keys().collect();
+        let (name, url_folder) = match (choice, &self.spec.default_sink, names.first()) {
             (Some(choice), ..) => (choice.to_owned(), PathBuf::new()),
             (_, Some(default), _) => {
-                (self.variables.expand(default).map_err(|e| e.at(place()))?, folder.clone())
+                (self.variables.expand(default).map_err(|e| self.at_default_sink(e))?, folder.clone())
             }
             (_, _, None) => (DEFAULT_SINK.to_owned(), folder.clone()),
-            (_, _, Some(only)) if names().len() == 1 => (only.clone(), folder.clone()),
+            (_, _, Some(only)) if names.len() == 1 => (only.to_string(), folder.clone()),
             _ => {
-                let hint = format!("set `default_sink`, or pass --sink with one of {}", listed(names()));
-                return Err(Error::usage("there are several sinks and no default")
-                    .at(place())
-                    .with_hint(hint));
+                let hint = format!("set `default_sink`, or pass --sink with one of {}", listed(&names));
+                let error = Error::usage("there are several sinks and no default").with_hint(hint);
+                return Err(self.at_default_sink(error));
             }
         };
         if self.spec.sinks.contains_key(&name) {
@@ -112,13 +110,16 @@ impl Project {
         }
         let config = match name.contains([':', '=', '@']) {
             true => sink_from_url(&name),
-            false => {
-                Err(Error::usage(format!("unknown sink {}; {}", quoted(&name), suggest(&name, names())))
-                    .with_hint(format!("a URL works too, such as {DEFAULT_SINK}")))
-            }
+            false => Err(Error::usage(format!("unknown sink {}; {}", quoted(&name), suggest(&name, &names)))
+                .with_hint(format!("a URL works too, such as {DEFAULT_SINK}"))),
         };
-        let config = config.map_err(|error| if choice.is_some() { error } else { error.at(place()) })?;
+        let config =
+            config.map_err(|error| if choice.is_some() { error } else { self.at_default_sink(error) })?;
         Ok(ChosenSink { config, folder: url_folder })
+    }
+
+    fn at_default_sink(&self, error: Error) -> Error {
+        error.at(self.document.place(&key_path("default_sink")))
     }
 
     /// Checks the keys of every sink, and all of each one whose variables have values.
@@ -155,12 +156,8 @@ impl Project {
 }
 
 fn sink_plugin(name: &str) -> Result<&'static SinkPlugin> {
-    let plugins = SinkPlugin::all()?;
     let name = if name == "postgresql" { "postgres" } else { name };
-    plugins.iter().copied().find(|plugin| plugin.about().name == name).ok_or_else(|| {
-        let advice = suggest(name, plugins.iter().map(|plugin| plugin.about().name));
-        Error::usage(format!("unknown sink type {}; {advice}", quoted(name)))
-    })
+    plugins::named("sink type", name, &SinkPlugin::all()?, SinkPlugin::about)
 }
 
 fn sink_from_url(url: &str) -> Result<Arc<dyn SinkConfig>> {

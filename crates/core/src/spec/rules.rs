@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     ChecksSpec, OnBadRow, SourceSpec, TargetSpec,
     decode::{Problems, key_path},
+    source::QUERY,
 };
 use crate::{
     Error, Intake, Result,
@@ -19,12 +20,15 @@ fn require(problems: &mut Problems, holds: bool, key: &str, message: &str) {
     }
 }
 
-pub(super) fn source(source: &SourceSpec, problems: &mut Problems) {
+/// `named_type` is the `type` that the user gave, if any.
+pub(super) fn built_in_source(source: &SourceSpec, named_type: Option<&str>, problems: &mut Problems) {
     let given = [&source.path, &source.table, &source.sql].into_iter().flatten().count();
     let is_explained = given == 0 && problems.any_under("source");
     let quarantines = source.on_bad_row == OnBadRow::Quarantine;
-    let is_inside = source.table.is_some() || source.sql.is_some();
+    let is_inside = source.implied_type() == QUERY;
     require(problems, given == 1 || is_explained, "source", "give exactly one of `path`, `table` and `sql`");
+    let is_as_named = given != 1 || named_type.is_none_or(|name| name == source.implied_type());
+    require(problems, is_as_named, "source.type", "`files` takes `path`, and `query` takes `table` or `sql`");
     let file_options = [
         ("source.on_bad_row", quarantines),
         ("source.only_new_files", source.only_new_files),
@@ -41,6 +45,10 @@ pub(super) fn source(source: &SourceSpec, problems: &mut Problems) {
             "this is for files; with a table or a query, do it in SQL",
         );
     }
+}
+
+pub(super) fn any_source(source: &SourceSpec, problems: &mut Problems) {
+    let quarantines = source.on_bad_row == OnBadRow::Quarantine;
     let is_idle = source.max_bad_rows.is_some() && !quarantines && !problems.any_under("source");
     require(problems, !is_idle, "source.max_bad_rows", "this needs `on_bad_row: quarantine`");
 }
@@ -74,16 +82,17 @@ pub(super) fn target(target: &TargetSpec, problems: &mut Problems) {
 
 /// What a run would refuse once it knew the types, as far as they are declared.
 fn declared_types(target: &TargetSpec, problems: &mut Problems) {
-    let declared = |name: &String| find_column(&target.columns, name);
     if let Some(by) = &target.partition_by
-        && let Some(Err(error)) = declared(&by.field).map(|column| Partitioning::new(by, column.clone()))
+        && let Some(Err(error)) =
+            find_column(&target.columns, &by.field).map(|column| Partitioning::new(by, column.clone()))
     {
         let usage = Error::usage(error.message()).with_hint(error.hint().unwrap_or_default());
         problems.add(&key_path("target.partition_by"), usage);
     }
     let cluster_by = target.cluster_by.as_deref().unwrap_or_default();
     for (key, names) in [("target.primary_key", &target.primary_key[..]), ("target.cluster_by", cluster_by)] {
-        if let Some(column) = names.iter().filter_map(declared).find(|column| !column.ty.is_comparable()) {
+        let mut declared = names.iter().filter_map(|name| find_column(&target.columns, name));
+        if let Some(column) = declared.find(|column| !column.ty.is_comparable()) {
             let message =
                 format!("{} is of type {}, which cannot be compared", quoted(&column.name), column.ty);
             problems.say(&key_path(key), message);

@@ -1,14 +1,16 @@
 //! JSON Schemas for editors, with the options of every plugin that is linked in.
 
-use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde_json::{Value as Json, json};
 
-use super::{ChecksSpec, SourceSpec, TargetSpec, file::Outline, project::ProjectSpec};
-use crate::{About, Result, SinkPlugin, StrategyPlugin};
-
-pub(crate) fn schema_generator() -> SchemaGenerator {
-    SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator()
-}
+use super::{
+    ChecksSpec, SourceSpec, TargetSpec,
+    file::Outline,
+    generator::schema_generator,
+    project::ProjectSpec,
+    source::{COMMON_KEYS, FILES, QUERY},
+};
+use crate::{About, Result, SinkPlugin, SourcePlugin, StrategyPlugin};
 
 /// The JSON Schema of `T`, which allows no other keys.
 pub fn schema_of<T: JsonSchema>(title: &str) -> Json {
@@ -26,7 +28,7 @@ pub fn pipeline_schema() -> Result<Json> {
     schema["description"] = "A source, a target and a strategy.".into();
     let generator = &mut schema_generator();
     let sections = &mut schema["properties"];
-    sections["source"] = SourceSpec::json_schema(generator).to_value();
+    sections["source"] = source_schema()?;
     sections["target"] = TargetSpec::json_schema(generator).to_value();
     sections["checks"] = ChecksSpec::json_schema(generator).to_value();
     sections["strategy"] = short_or_typed(names, plugins.iter().map(|plugin| plugin.about()));
@@ -44,13 +46,39 @@ pub fn project_schema() -> Result<Json> {
     Ok(schema)
 }
 
-fn short_or_typed<'a>(short: Json, plugins: impl Iterator<Item = &'a About>) -> Json {
-    let typed = plugins.map(|about| {
-        let mut schema = about.options();
-        schema["description"] = about.summary.into();
-        schema["properties"]["type"] = json!({"const": about.name});
-        schema["additionalProperties"] = false.into();
-        schema
+/// The built-in sources share one form, in which `type` may be left out. Any other has a form of its own.
+fn source_schema() -> Result<Json> {
+    let mut built_in = SourceSpec::json_schema(&mut schema_generator()).to_value();
+    let plugins = SourcePlugin::all()?.into_iter().map(SourcePlugin::about);
+    let (implied, others): (Vec<&About>, Vec<&About>) =
+        plugins.partition(|about| [FILES, QUERY].contains(&about.name));
+    let types = implied.iter().map(|about| json!({"const": about.name, "description": about.summary}));
+    built_in["properties"]["type"] = json!({
+        "description": "The source plugin. By default the other keys imply it.",
+        "oneOf": types.collect::<Vec<_>>(),
     });
-    json!({"anyOf": std::iter::once(short).chain(typed).collect::<Vec<_>>()})
+    if others.is_empty() {
+        return Ok(built_in);
+    }
+    let mut forms: Vec<Json> = others.into_iter().map(typed_form).collect();
+    for form in &mut forms {
+        for key in COMMON_KEYS {
+            form["properties"][key] = built_in["properties"][key].clone();
+        }
+    }
+    forms.insert(0, built_in);
+    Ok(json!({"description": "Where a batch comes from.", "anyOf": forms}))
+}
+
+fn short_or_typed<'a>(short: Json, plugins: impl Iterator<Item = &'a About>) -> Json {
+    json!({"anyOf": std::iter::once(short).chain(plugins.map(typed_form)).collect::<Vec<_>>()})
+}
+
+/// A map with the plugin's name as its `type`, and with its options.
+fn typed_form(about: &About) -> Json {
+    let mut schema = about.options();
+    schema["description"] = about.summary.into();
+    schema["properties"]["type"] = json!({"const": about.name});
+    schema["additionalProperties"] = false.into();
+    schema
 }

@@ -6,6 +6,13 @@ use serde::Deserialize;
 
 use super::forms::{Names, names, zone};
 
+/// The types of source whose options are the fields of [`SourceSpec`], and which `type` need not name.
+pub(super) const FILES: &str = "files";
+pub(crate) const QUERY: &str = "query";
+
+/// The keys that the runner heeds, whichever plugin reads the rows.
+pub(super) const COMMON_KEYS: [&str; 2] = ["on_bad_row", "max_bad_rows"];
+
 /// Where a batch comes from: files, or a table or query inside the sink.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -43,6 +50,13 @@ pub struct SourceSpec {
     pub max_bad_rows: Option<u64>,
     /// Skips the files that earlier runs loaded.
     pub only_new_files: bool,
+}
+
+impl SourceSpec {
+    /// The type of source that these keys mean.
+    pub(super) fn implied_type(&self) -> &'static str {
+        if self.table.is_some() || self.sql.is_some() { QUERY } else { FILES }
+    }
 }
 
 impl Default for SourceSpec {

@@ -126,6 +126,12 @@ impl Variables {
     }
 }
 
+/// The names of the variables in `text`.
+pub(super) fn mentioned_in(text: &str) -> impl Iterator<Item = &str> {
+    let insides = text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    insides.map(|inside| inside.split_once(":-").map_or(inside, |(name, _)| name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -18,7 +18,7 @@ pub(super) type KeyPath = [String];
 pub(super) struct Document {
     pub name: String,
     pub json: Json,
-    text: String,
+    pub text: String,
 }
 
 impl Document {

@@ -1,4 +1,4 @@
-//! The contract of a source of rows from outside the sink.
+//! The contract of a reader of rows from outside the sink. It reports what it finds, and decides nothing.
 
 use arrow_array::RecordBatch;
 
@@ -8,7 +8,8 @@ use crate::{
 };
 
 /// The files of one batch. Its methods block, and may be called again after a lost race or a lost
-/// connection. Each call must see the same bytes, or fail.
+/// connection. Each call must see the same bytes, or fail. Rows that are in no file count as one, under a
+/// name that says where they are from.
 ///
 /// A source only reports. What a bad row or a missing column means is the runner's decision.
 pub trait Source: Send + Sync {

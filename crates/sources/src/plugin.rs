@@ -1,0 +1,55 @@
+//! The built-in source `files`, as pipelines, `list` and the JSON Schema know it.
+
+use std::{borrow::Cow, sync::Arc};
+
+use mergeline_core::{
+    Error, Result, SourcePlugin, async_trait, inventory,
+    source::{Extract, SourceConfig, SourceContext},
+    spec::SourceSpec,
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+
+use crate::Files;
+
+inventory::submit! {
+    SourcePlugin::new::<FileSource>(
+        "files",
+        "Reads CSV, JSON Lines and Parquet files; `path` implies it",
+        "{type: files, path: landing/*.csv, only_new_files: true}",
+    )
+}
+
+/// Its options are those of [`SourceSpec`], which come with the context.
+#[derive(Deserialize)]
+struct FileSource {}
+
+impl JsonSchema for FileSource {
+    fn schema_name() -> Cow<'static, str> {
+        "FileSource".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = SourceSpec::json_schema(generator);
+        schema.remove("description");
+        if let Some(keys) = schema.get_mut("properties").and_then(|keys| keys.as_object_mut()) {
+            keys.retain(|key, _| key != "table" && key != "sql");
+        }
+        schema
+    }
+}
+
+#[async_trait]
+impl SourceConfig for FileSource {
+    async fn open(&self, context: &SourceContext) -> Result<Option<Extract>> {
+        let (spec, folder) = (context.spec.clone(), context.folder.clone());
+        // A large folder takes a while to list, and a pipe blocks until its writer is done.
+        let files = tokio::task::spawn_blocking(move || Files::open(&spec, &folder, &[]));
+        Ok(Some(Extract::new(Arc::new(files.await.map_err(Error::from_cause)??))))
+    }
+
+    /// The runner itself remembers the files of a landing folder.
+    fn keeps_checkpoint(&self) -> bool {
+        false
+    }
+}
