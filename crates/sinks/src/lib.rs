@@ -12,10 +12,14 @@
 mod bigquery;
 #[cfg(feature = "duckdb")]
 mod duckdb;
-#[cfg(any(feature = "duckdb", feature = "postgres", feature = "sqlite"))]
-mod local;
+#[cfg(any(feature = "duckdb", feature = "sqlite"))]
+mod embedded;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod width;
+
+#[cfg(feature = "bigquery")]
+use mergeline_sql as sql;

@@ -14,7 +14,7 @@ use adbc_core::{
 use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedDriver};
 use mergeline_core::{CancellationToken, Error, Result};
 
-use crate::local::embedded::POLL;
+use crate::embedded::POLL;
 
 const LIBRARY_VARIABLE: &str = "MERGELINE_DUCKDB_LIB";
 

@@ -6,10 +6,7 @@ use mergeline_core::{
 };
 
 use super::types;
-use crate::{
-    local::{LocalDialect, MergeParts, Upsert},
-    sql::{Dialect, Style, comma_list, hex},
-};
+use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
 const NEWER: &str = "_ml_newer";
 
@@ -65,7 +62,7 @@ impl Dialect for DuckDbDialect {
     }
 }
 
-impl LocalDialect for DuckDbDialect {
+impl TransactionalDialect for DuckDbDialect {
     /// The file's lock excludes other processes, and the runner other threads.
     fn begin(&self, _: &str) -> Vec<String> {
         vec!["BEGIN".into()]

@@ -19,13 +19,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use session::Session;
 
-use crate::{
-    local::{
-        Engine, Local, Stop,
-        embedded::{Blocking, database_file, path_from_url},
-    },
-    sql::Dialect,
-};
+use crate::embedded::{Blocking, database_file, path_from_url};
+use mergeline_sql::{Dialect, Stop, TransactionalSink};
 
 inventory::submit! {
     SinkPlugin::new::<DuckDbConfig>(
@@ -60,7 +55,7 @@ impl SinkConfig for DuckDbConfig {
             tokio::task::spawn_blocking(move || Session::open(is_opened.then_some(path), limit, &cancel));
         let session = opening.await.map_err(Error::fatal)??;
         let interrupt = session.interrupter();
-        Ok(Local::boxed(
+        Ok(TransactionalSink::boxed(
             DuckDb { session: Blocking::new(session, interrupt, &context.cancel), label },
             &context.cancel,
         ))
@@ -73,7 +68,7 @@ struct DuckDb {
 }
 
 #[async_trait]
-impl Engine for DuckDb {
+impl mergeline_sql::Session for DuckDb {
     type Dialect = DuckDbDialect;
     const DIALECT: DuckDbDialect = DuckDbDialect;
     const VALUE_CHECK: ValueCheck = |_, _, _| Vec::new();

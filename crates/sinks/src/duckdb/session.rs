@@ -23,10 +23,8 @@ use super::{
     database::{self, Lease},
     types,
 };
-use crate::{
-    local::embedded::Pager,
-    sql::{Dialect, as_subquery, comma_list},
-};
+use crate::embedded::Pager;
+use mergeline_sql::{Dialect, as_subquery, comma_list};
 
 pub(super) struct Session {
     connection: ManagedConnection,

@@ -3,7 +3,7 @@
 use mergeline_core::data::{Bound, Column, ColumnType, text::NUMERIC_SCALE};
 
 use super::DuckDbDialect;
-use crate::sql::Dialect;
+use mergeline_sql::Dialect;
 
 pub(super) fn name(ty: &ColumnType) -> String {
     match ty {

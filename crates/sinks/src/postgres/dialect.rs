@@ -6,10 +6,7 @@ use mergeline_core::{
 };
 
 use super::types;
-use crate::{
-    local::{LocalDialect, MergeParts, Upsert},
-    sql::{Dialect, Style, comma_list, hex},
-};
+use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
 pub(super) struct PostgresDialect;
 
@@ -74,7 +71,7 @@ impl Dialect for PostgresDialect {
     }
 }
 
-impl LocalDialect for PostgresDialect {
+impl TransactionalDialect for PostgresDialect {
     /// An advisory lock, because the target's tables may not exist yet.
     fn begin(&self, target: &str) -> Vec<String> {
         let schema = if target.contains('.') { "" } else { "coalesce(current_schema(), '') || '.' || " };

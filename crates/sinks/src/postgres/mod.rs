@@ -20,10 +20,8 @@ use mergeline_core::{
 };
 use session::Session;
 
-use crate::{
-    local::{Engine, Local, Stop, check_width},
-    sql::Dialect,
-};
+use crate::width::check_width;
+use mergeline_sql::{Dialect, Stop, TransactionalSink};
 
 /// The server silently cuts a longer name.
 const LONGEST_NAME: usize = 63;
@@ -44,12 +42,12 @@ impl SinkConfig for PostgresConfig {
     }
 
     async fn open(&self, context: &SinkContext) -> Result<Box<dyn Sink>> {
-        Ok(Local::boxed(Session::open(self.server()?, &context.cancel).await?, &context.cancel))
+        Ok(TransactionalSink::boxed(Session::open(self.server()?, &context.cancel).await?, &context.cancel))
     }
 }
 
 #[async_trait]
-impl Engine for Session {
+impl mergeline_sql::Session for Session {
     type Dialect = PostgresDialect;
     const DIALECT: PostgresDialect = PostgresDialect;
     const VALUE_CHECK: ValueCheck = types::texts_with_nul;

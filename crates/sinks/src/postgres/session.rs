@@ -8,7 +8,7 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{config::Server, errors::classify, types};
-use crate::local::Stop;
+use mergeline_sql::Stop;
 
 const PAGE_ROWS: usize = 1024;
 

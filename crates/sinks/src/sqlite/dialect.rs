@@ -8,10 +8,7 @@ use mergeline_core::{
 use rusqlite::types::Value as Stored;
 
 use super::{codec, functions};
-use crate::{
-    local::{LocalDialect, MergeParts, Upsert},
-    sql::{Dialect, Style, comma_list, hex},
-};
+use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
 /// The most arguments that a function takes in older builds.
 const MOST_ARGUMENTS: usize = 100;
@@ -100,7 +97,7 @@ impl Dialect for SqliteDialect {
     }
 }
 
-impl LocalDialect for SqliteDialect {
+impl TransactionalDialect for SqliteDialect {
     fn begin(&self, _: &str) -> Vec<String> {
         vec!["BEGIN IMMEDIATE".into()]
     }

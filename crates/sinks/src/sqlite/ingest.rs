@@ -13,7 +13,7 @@ use mergeline_core::{
 use rusqlite::{Connection, Statement, types::Null};
 
 use super::{SqliteDialect, codec, session::Session};
-use crate::sql::Dialect;
+use mergeline_sql::Dialect;
 
 /// Values in one `INSERT`. Starting a statement costs as much as writing several values.
 const VALUES_AT_ONCE: usize = 500;

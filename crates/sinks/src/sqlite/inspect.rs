@@ -8,7 +8,7 @@ use mergeline_core::{
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, types::Value as Stored};
 
 use super::{SqliteDialect, codec, functions};
-use crate::sql::Dialect;
+use mergeline_sql::Dialect;
 
 pub(super) fn catalog(db: &Connection, names: &[String]) -> Result<Catalog> {
     // One read transaction, so that a rival's commit is seen whole or not at all.

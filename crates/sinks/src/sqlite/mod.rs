@@ -22,10 +22,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use session::Session;
 
-use crate::local::{
-    Engine, Local, Stop, check_width,
-    embedded::{Blocking, database_file, path_from_url},
-};
+use crate::embedded::{Blocking, database_file, path_from_url};
+use crate::width::check_width;
+use mergeline_sql::{Stop, TransactionalSink};
 
 inventory::submit! {
     SinkPlugin::new::<SqliteConfig>(
@@ -54,7 +53,7 @@ impl SinkConfig for SqliteConfig {
         let session = opening.await.map_err(Error::fatal)??;
         let handle = session.connection.get_interrupt_handle();
         let session = Blocking::new(session, move || handle.interrupt(), &context.cancel);
-        Ok(Local::boxed(Sqlite { session, label }, &context.cancel))
+        Ok(TransactionalSink::boxed(Sqlite { session, label }, &context.cancel))
     }
 }
 
@@ -64,7 +63,7 @@ struct Sqlite {
 }
 
 #[async_trait]
-impl Engine for Sqlite {
+impl mergeline_sql::Session for Sqlite {
     type Dialect = SqliteDialect;
     const DIALECT: SqliteDialect = SqliteDialect;
     const VALUE_CHECK: ValueCheck = unordered_numerics;

@@ -9,7 +9,7 @@ use mergeline_core::{
 use rusqlite::{Connection, ErrorCode};
 
 use super::{codec, functions};
-use crate::local::embedded::{POLL, Pager};
+use crate::embedded::{POLL, Pager};
 
 const PAGE_ROWS: usize = 1024;
 

@@ -1,6 +1,7 @@
 //! One `SELECT` under construction. Steps join it for as long as SQL allows, which keeps scripts flat.
 
-use super::{Bindings, Dialect, comma_list};
+use super::Bindings;
+use crate::{Dialect, comma_list};
 
 /// What can still be done with a [`Select`], from the most to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

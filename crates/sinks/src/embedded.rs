@@ -14,7 +14,7 @@ use mergeline_core::{
 };
 use tokio::sync::{mpsc, oneshot};
 
-use super::Stop;
+use mergeline_sql::Stop;
 
 /// How long to wait between looks at a lock that another process holds.
 pub(crate) const POLL: Duration = Duration::from_millis(10);

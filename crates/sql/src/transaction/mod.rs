@@ -1,14 +1,12 @@
 //! The sink for every engine whose transactions can hold DDL: SQLite, DuckDB and PostgreSQL.
 //! A commit is one transaction under the target's lock, and staging is a temporary table, which
-//! vanishes with its session. An [`Engine`] supplies the connection and the spelling.
+//! vanishes with its session. An [`Session`] supplies the connection and the spelling.
 
-#[cfg(any(feature = "sqlite", feature = "duckdb"))]
-pub(crate) mod embedded;
 mod merge;
 mod script;
 
 use async_trait::async_trait;
-pub(crate) use merge::{MergeParts, Upsert};
+pub use merge::{MergeParts, Upsert};
 use mergeline_core::{
     CancellationToken, CrashPoint, Error, ErrorKind, Result,
     data::{Column, ColumnType},
@@ -18,22 +16,23 @@ use mergeline_core::{
         ValueCheck,
     },
 };
-pub(crate) use script::{LocalDialect, column_list};
+pub use script::TransactionalDialect;
+use script::column_list;
 use script::{Role, Statement};
 
-use crate::sql::{Dialect, Renderer, select_text};
+use crate::{Dialect, Renderer, select_text};
 
 /// Whether the user's interrupt may stop a statement.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stop {
+pub enum Stop {
     OnInterrupt,
     /// For `COMMIT`, whose outcome must be known, and for cleaning up.
     Never,
 }
 
 #[async_trait]
-pub(crate) trait Engine: Send + 'static {
-    type Dialect: LocalDialect;
+pub trait Session: Send + 'static {
+    type Dialect: TransactionalDialect;
     const DIALECT: Self::Dialect;
     const VALUE_CHECK: ValueCheck;
 
@@ -58,14 +57,14 @@ pub(crate) trait Engine: Send + 'static {
     async fn describe(&mut self, name: &str, sql: &str) -> Result<Vec<Column>>;
 }
 
-pub(crate) struct Local<E> {
+pub struct TransactionalSink<E> {
     engine: E,
     cancel: CancellationToken,
     staged: Vec<String>,
 }
 
-impl<E: Engine> Local<E> {
-    pub(crate) fn boxed(engine: E, cancel: &CancellationToken) -> Box<dyn Sink> {
+impl<E: Session> TransactionalSink<E> {
+    pub fn boxed(engine: E, cancel: &CancellationToken) -> Box<dyn Sink> {
         Box::new(Self { engine, cancel: cancel.clone(), staged: Vec::new() })
     }
 
@@ -126,7 +125,7 @@ impl<E: Engine> Local<E> {
 }
 
 #[async_trait]
-impl<E: Engine> Sink for Local<E> {
+impl<E: Session> Sink for TransactionalSink<E> {
     fn label(&self) -> String {
         self.engine.label()
     }
@@ -199,22 +198,5 @@ impl<E: Engine> Sink for Local<E> {
             }
         }
         Ok(())
-    }
-}
-
-/// Refuses a layout with more columns in a table than `engine` allows.
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-pub(crate) fn check_width(intent: &Intent<'_>, engine: &str, most: usize) -> Result<()> {
-    // Staging, and the windows that pick winners, add a few columns.
-    let most = most - 10;
-    match intent.layout.tables.iter().find(|table| table.columns.len() > most) {
-        Some(table) => {
-            let (name, count) = (mergeline_core::quoted(&table.name), table.columns.len());
-            Err(Error::refused(format!(
-                "{name} would have {count} columns, and on {engine} it can have {most}"
-            ))
-            .with_hint("split the data into several tables"))
-        }
-        None => Ok(()),
     }
 }

@@ -1,9 +1,11 @@
 //! Laying SQL out for people.
 
+use mergeline_core::Error;
+
 const LINE: usize = 90;
 
 /// Indents every line, except where the break is part of a quoted name or string.
-pub(crate) fn indent(sql: &str) -> String {
+pub fn indent(sql: &str) -> String {
     let mut indented = String::from("  ");
     let mut open_quote = None;
     for c in sql.chars() {
@@ -19,12 +21,12 @@ pub(crate) fn indent(sql: &str) -> String {
 }
 
 /// `sql` in parentheses, on lines of its own if it has several.
-pub(crate) fn parenthesized(sql: &str) -> String {
+pub fn parenthesized(sql: &str) -> String {
     if sql.contains('\n') { format!("(\n{}\n)", indent(sql)) } else { format!("({sql})") }
 }
 
 /// The items with commas between them, wrapped onto further lines as needed.
-pub(crate) fn comma_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn comma_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let (mut list, mut line_start) = (String::new(), 0);
     for item in items {
         if list.len() - line_start + item.as_ref().len() > LINE && !list.is_empty() {
@@ -39,7 +41,7 @@ pub(crate) fn comma_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> St
 }
 
 /// The terms joined by `OR`, in parentheses if there are several.
-pub(super) fn any_of(terms: &[String]) -> String {
+pub(crate) fn any_of(terms: &[String]) -> String {
     // Parsers limit the depth of an expression, and a flat chain is as deep as it is long.
     const LONGEST_CHAIN: usize = 64;
     match terms {
@@ -53,6 +55,13 @@ pub(super) fn any_of(terms: &[String]) -> String {
     }
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// Two hexadecimal digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// For a part of a plan that a newer core knows and this renderer does not.
+pub fn unsupported(what: &impl std::fmt::Debug) -> Error {
+    Error::fatal(format!("this version of mergeline-sql cannot render {what:?}"))
+        .with_hint("use the same version of every mergeline crate")
 }

@@ -5,40 +5,48 @@ use std::cell::Cell;
 use mergeline_core::{
     Result,
     data::{Column, ColumnType},
-    plan::{Aggregate, Expr, JoinKind, Node, Query, SortKey, Table, WindowFunction},
+    plan::{Aggregate, Expr, JoinKind, Measure, Node, Query, SortKey, Table, WindowFunction},
     sink::Read,
 };
 
 use super::{
-    Bindings, Dialect, comma_list, parenthesized,
+    Bindings,
     select::{Select, Shape},
-    unsupported,
 };
+use crate::{Dialect, comma_list, parenthesized, unsupported};
 
 /// Renders the queries of one statement or script. Relations get the aliases `t1`, `t2` and so on.
-pub(crate) struct Renderer<'a> {
+pub struct Renderer<'a> {
     pub(super) dialect: &'a dyn Dialect,
     pub(super) commit_number: Option<String>,
+    pub(super) measures: Vec<(Measure, String)>,
     aliases: Cell<usize>,
 }
 
 impl<'a> Renderer<'a> {
-    pub(crate) fn new(dialect: &'a dyn Dialect) -> Self {
-        Self { dialect, commit_number: None, aliases: Cell::new(0) }
+    pub fn new(dialect: &'a dyn Dialect) -> Self {
+        Self { dialect, commit_number: None, measures: Vec::new(), aliases: Cell::new(0) }
     }
 
     /// Says what [`Expr::CommitNumber`] is.
-    pub(crate) fn with_commit_number(self, sql: String) -> Self {
+    pub fn with_commit_number(self, sql: String) -> Self {
         Self { commit_number: Some(sql), ..self }
     }
 
+    /// Says what [`Expr::Measure`] is for `measure`, as SQL that needs no parentheses. By default it is NULL.
+    #[must_use]
+    pub fn with_measure(mut self, measure: Measure, sql: String) -> Self {
+        self.measures.push((measure, sql));
+        self
+    }
+
     /// A `SELECT` with the query's columns, in order and under their names.
-    pub(crate) fn query(&self, query: &Query) -> Result<String> {
+    pub fn query(&self, query: &Query) -> Result<String> {
         self.aliases.set(0);
         self.text(query)
     }
 
-    pub(crate) fn read(&self, read: &Read) -> Result<String> {
+    pub fn read(&self, read: &Read) -> Result<String> {
         self.aliases.set(0);
         let mut select = self.open(&read.query)?;
         let order = self.order_by(&read.order, &select.row)?;

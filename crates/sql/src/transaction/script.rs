@@ -10,10 +10,10 @@ use mergeline_core::{
 };
 
 use super::{MergeParts, Upsert};
-use crate::sql::{Bindings, Dialect, Renderer, comma_list, indent, unsupported};
+use crate::{Bindings, Dialect, Renderer, comma_list, indent, unsupported};
 
 /// The statements on which engines with transactional DDL differ.
-pub(crate) trait LocalDialect: Dialect {
+pub trait TransactionalDialect: Dialect {
     /// Opens the transaction and excludes the other writers of `target`.
     fn begin(&self, target: &str) -> Vec<String>;
 
@@ -91,7 +91,7 @@ pub(super) struct Statement {
 }
 
 pub(super) struct Builder<'a> {
-    pub dialect: &'a dyn LocalDialect,
+    pub dialect: &'a dyn TransactionalDialect,
     pub renderer: Renderer<'a>,
     statements: Vec<Statement>,
     /// Tables that this transaction has created and not yet written to.
@@ -101,7 +101,7 @@ pub(super) struct Builder<'a> {
     scratch: Vec<String>,
 }
 
-pub(super) fn build<'a>(dialect: &'a dyn LocalDialect, commit: &'a Commit) -> Result<Vec<Statement>> {
+pub(super) fn build<'a>(dialect: &'a dyn TransactionalDialect, commit: &'a Commit) -> Result<Vec<Statement>> {
     let (state, commits) = (dialect.table(&commit.lock.table.name), dialect.identifier(COMMITS));
     let renderer = Renderer::new(dialect).with_commit_number(format!("(SELECT {commits} FROM {state})"));
     let (statements, empty, deferred, scratch) = Default::default();
@@ -288,6 +288,6 @@ pub(super) fn definitions(dialect: &dyn Dialect, columns: &[Column], constraint:
     format!("(\n{}\n)", indent(&lines.join(",\n")))
 }
 
-pub(crate) fn column_list(dialect: &dyn Dialect, columns: &[Column]) -> String {
+pub(super) fn column_list(dialect: &dyn Dialect, columns: &[Column]) -> String {
     comma_list(columns.iter().map(|column| dialect.identifier(&column.name)))
 }

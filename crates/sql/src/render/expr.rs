@@ -3,37 +3,38 @@
 use mergeline_core::{
     Error, Result,
     data::{Column, ColumnType, Value},
-    plan::{Comparison, Expr, PartitionSet},
+    plan::{Comparison, Expr, Measure, PartitionSet},
     quoted,
 };
 
-use super::{Dialect, Renderer, comma_list, text::any_of, unsupported};
+use super::Renderer;
+use crate::{Dialect, comma_list, text::any_of, unsupported};
 
 /// The columns of a row, each with the SQL that gives its value.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Bindings(pub(super) Vec<(Column, String)>);
+pub struct Bindings(pub(super) Vec<(Column, String)>);
 
 impl Bindings {
     /// The columns of the relation called `alias`.
-    pub(crate) fn of(dialect: &dyn Dialect, alias: &str, columns: &[Column]) -> Self {
+    pub fn of(dialect: &dyn Dialect, alias: &str, columns: &[Column]) -> Self {
         let qualified =
             |column: &Column| (column.clone(), format!("{alias}.{}", dialect.identifier(&column.name)));
         Self(columns.iter().map(qualified).collect())
     }
 
-    pub(crate) fn get(&self, name: &str) -> Result<(&Column, &str)> {
+    pub fn get(&self, name: &str) -> Result<(&Column, &str)> {
         let found = self.0.iter().find(|(column, _)| column.name == name);
         found.map(|(column, sql)| (column, sql.as_str())).ok_or_else(|| {
             Error::fatal(format!("the strategy's plan uses the column {}, which its rows lack", quoted(name)))
         })
     }
 
-    pub(crate) fn sql(&self, name: &str) -> Result<&str> {
+    pub fn sql(&self, name: &str) -> Result<&str> {
         self.get(name).map(|(_, sql)| sql)
     }
 
     /// The condition that the `key` columns are equal here and in `other`.
-    pub(crate) fn matches(&self, other: &Self, key: &[String]) -> Result<String> {
+    pub fn matches(&self, other: &Self, key: &[String]) -> Result<String> {
         let equal = |name: &String| Ok(format!("{} = {}", self.sql(name)?, other.sql(name)?));
         Ok(key.iter().map(equal).collect::<Result<Vec<_>>>()?.join(" AND "))
     }
@@ -41,12 +42,12 @@ impl Bindings {
 
 impl Renderer<'_> {
     /// `expr` over one row. The result can stand beside `AND` without parentheses.
-    pub(crate) fn expr(&self, expr: &Expr, row: &Bindings) -> Result<String> {
+    pub fn expr(&self, expr: &Expr, row: &Bindings) -> Result<String> {
         self.pair_expr(expr, row, &Bindings::default())
     }
 
     /// Like [`expr`](Self::expr), over a row and the other row of a join or a merge.
-    pub(crate) fn pair_expr(&self, expr: &Expr, row: &Bindings, other: &Bindings) -> Result<String> {
+    pub fn pair_expr(&self, expr: &Expr, row: &Bindings, other: &Bindings) -> Result<String> {
         let dialect = self.dialect;
         let render = |expr: &Expr| self.pair_expr(expr, row, other);
         let operand = |expr: &Expr| render(expr).map(|sql| as_operand(expr, sql));
@@ -95,6 +96,7 @@ impl Renderer<'_> {
                     if is_integer { sql.to_owned() } else { dialect.epoch_seconds(sql, &column.ty) };
                 dialect.quotient(&format!("({position} - ({origin}))"), *width)
             }
+            Expr::Measure(measure) => self.measure(*measure),
             Expr::RowHash => dialect.row_hash(&row.0),
             _ => return Err(unsupported(expr)),
         })
@@ -105,6 +107,14 @@ impl Renderer<'_> {
         match expr {
             Expr::Literal(Value::Null) => Ok(self.dialect.null(column)),
             _ => self.expr(expr, row).map(|sql| as_operand(expr, sql)),
+        }
+    }
+
+    fn measure(&self, measure: Measure) -> String {
+        let ty = if measure == Measure::Seconds { ColumnType::Float64 } else { ColumnType::Int64 };
+        match self.measures.iter().rfind(|(known, _)| *known == measure) {
+            Some((_, sql)) => sql.clone(),
+            None => self.dialect.null(&Column::new("", ty)),
         }
     }
 
@@ -129,7 +139,7 @@ impl Renderer<'_> {
     }
 
     /// Literal half-open ranges on the bare `column`: the form that every engine prunes or indexes.
-    pub(crate) fn in_partitions(&self, set: &PartitionSet, column: &str) -> Result<String> {
+    pub fn in_partitions(&self, set: &PartitionSet, column: &str) -> Result<String> {
         let mut terms = Vec::new();
         for range in set.ranges() {
             let sides =

@@ -10,10 +10,10 @@ use super::{
     column_list,
     script::{Builder, Role},
 };
-use crate::sql::{Bindings, Dialect, Renderer, comma_list, parenthesized};
+use crate::{Bindings, Dialect, Renderer, comma_list, parenthesized};
 
 /// The pieces from which a dialect builds a merge. The stored row is `t`, and the incoming one `s`.
-pub(crate) struct MergeParts<'a> {
+pub struct MergeParts<'a> {
     dialect: &'a dyn Dialect,
     renderer: &'a Renderer<'a>,
     merge: &'a Merge,
@@ -29,7 +29,7 @@ pub(crate) struct MergeParts<'a> {
 
 /// How an engine writes a merge's rows.
 #[derive(Default)]
-pub(crate) struct Upsert {
+pub struct Upsert {
     /// Statements that make room, and whose counts mean nothing.
     pub before: Vec<String>,
     /// The statements whose counts add up to the rows written.
@@ -40,22 +40,22 @@ pub(crate) struct Upsert {
 
 impl MergeParts<'_> {
     /// The table's columns.
-    pub(crate) fn columns(&self) -> String {
+    pub fn columns(&self) -> String {
         column_list(self.dialect, &self.target.columns)
     }
 
     /// `columns` of the row called `alias`.
-    pub(crate) fn values<'c>(&self, alias: &str, columns: impl IntoIterator<Item = &'c String>) -> String {
+    pub fn values<'c>(&self, alias: &str, columns: impl IntoIterator<Item = &'c String>) -> String {
         comma_list(columns.into_iter().map(|name| format!("{alias}.{}", self.dialect.identifier(name))))
     }
 
     /// All of the table's columns, from the incoming row.
-    pub(crate) fn row(&self) -> String {
+    pub fn row(&self) -> String {
         self.values("s", self.target.columns.iter().map(|column| &column.name))
     }
 
     /// `a = alias.a, …` for the columns outside the key or, if there are none, for those in it.
-    pub(crate) fn assignments(&self, alias: &str) -> String {
+    pub fn assignments(&self, alias: &str) -> String {
         let (key, others): (Vec<&Column>, Vec<&Column>) =
             self.target.columns.iter().partition(|column| self.target.key.contains(&column.name));
         let names = if others.is_empty() { key } else { others }
@@ -65,13 +65,13 @@ impl MergeParts<'_> {
     }
 
     /// Whether a stored row can ever outrank an incoming one.
-    pub(crate) fn can_lose(&self) -> bool {
+    pub fn can_lose(&self) -> bool {
         self.merge.only_if.is_some()
     }
 
     /// [`wins`](Self::wins) for an incoming row called `alias` that has only the table's columns,
     /// if the condition needs no others.
-    pub(crate) fn wins_as(&self, alias: &str) -> Option<String> {
+    pub fn wins_as(&self, alias: &str) -> Option<String> {
         wins(
             self.renderer,
             self.dialect,

@@ -10,7 +10,7 @@ use super::unsupported;
 
 /// Choices between statements that mean the same.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Style {
+pub struct Style {
     /// Anti-joins as `LEFT JOIN … IS NULL` instead of `NOT EXISTS`.
     pub anti_join_as_left_join: bool,
     /// Semi-joins as `IN (SELECT …)` instead of `EXISTS`, where there is no further condition.
@@ -20,7 +20,7 @@ pub(crate) struct Style {
 }
 
 /// Every `sql` argument is an expression that needs no parentheses, and so must every result be.
-pub(crate) trait Dialect: Send + Sync {
+pub trait Dialect: Send + Sync {
     fn style(&self) -> Style;
 
     /// The type that this sink chooses for `ty`.
