@@ -7,7 +7,10 @@ use mergeline_core::{
     Error, ErrorKind, Result,
     data::Column,
     plan::Write,
-    sink::{Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, ValueCheck},
+    sink::{
+        Abilities, Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, Usage,
+        ValueCheck,
+    },
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +36,8 @@ pub(crate) struct Faulty {
     pub fuse: Fuse,
 }
 
+// A method with a default must be passed on too, or the wrapper would hide what the sink can do.
+#[deny(clippy::missing_trait_methods)]
 #[async_trait]
 impl Sink for Faulty {
     async fn commit(&mut self, commit: &Commit) -> Result<Receipt> {
@@ -62,6 +67,10 @@ impl Sink for Faulty {
         self.sink.value_check()
     }
 
+    fn abilities(&self) -> Abilities {
+        self.sink.abilities()
+    }
+
     fn admit(&self, intent: &Intent<'_>) -> Result<()> {
         self.sink.admit(intent)
     }
@@ -86,6 +95,14 @@ impl Sink for Faulty {
         self.sink.render(commit)
     }
 
+    async fn estimate(&mut self, commit: &Commit) -> Result<Option<u64>> {
+        self.sink.estimate(commit).await
+    }
+
+    async fn commit_and_roll_back(&mut self, commit: &Commit) -> Result<()> {
+        self.sink.commit_and_roll_back(commit).await
+    }
+
     async fn read(&mut self, read: &Read) -> Result<Rows> {
         self.sink.read(read).await
     }
@@ -96,5 +113,9 @@ impl Sink for Faulty {
 
     async fn drop_all(&mut self, relations: &Catalog) -> Result<()> {
         self.sink.drop_all(relations).await
+    }
+
+    fn take_usage(&mut self) -> Usage {
+        self.sink.take_usage()
     }
 }
