@@ -8,6 +8,7 @@ mod command_line;
 mod conformance;
 mod documents;
 mod drift;
+mod finding_files;
 mod inputs;
 mod postgres;
 mod repository;

@@ -1,4 +1,7 @@
 //! A text file, decoded and cut into blocks of whole records.
+//!
+//! A block never ends inside a record, so blocks can be parsed apart from each other, and it knows its
+//! first line, so each record can be found again.
 
 use std::{
     io::{BufRead, ErrorKind},
@@ -6,7 +9,7 @@ use std::{
     sync::OnceLock,
 };
 
-use encoding_rs::{Decoder, DecoderResult};
+use encoding_rs::{Decoder, DecoderResult, Encoding};
 use memchr::{memchr_iter, memchr2, memchr2_iter};
 use mergeline_core::{CancellationToken, Error, Result, source::Record};
 
@@ -15,6 +18,10 @@ use crate::{
     limits::{ChunkSize, MAX_RECORD, record_too_long},
     options::Options,
 };
+
+/// The hint for text with NUL bytes, which is what UTF-16 looks like when it is read as UTF-8.
+pub(crate) const MAY_BE_UTF16: &str =
+    "if the file is UTF-16 with no BOM, set `source.encoding: utf-16le`, or `utf-16be` if it is big-endian";
 
 /// Whole records.
 pub(crate) struct Block {
@@ -59,11 +66,12 @@ pub(crate) fn line_end(text: &[u8], from: usize) -> Option<usize> {
 }
 
 /// A position in a decoded file.
-pub(crate) struct Text<'a> {
+pub(crate) struct TextReader<'a> {
     input: &'a Input,
     cancel: &'a CancellationToken,
     bytes: Box<dyn BufRead>,
     decoder: Decoder,
+    has_bom: bool,
     decoded: String,
     /// How much of `decoded` is behind the position.
     consumed: usize,
@@ -71,13 +79,16 @@ pub(crate) struct Text<'a> {
     is_complete: bool,
 }
 
-impl<'a> Text<'a> {
+impl<'a> TextReader<'a> {
     /// The file after its `skip_lines`.
     pub(crate) fn open(input: &'a Input, options: &Options, cancel: &'a CancellationToken) -> Result<Self> {
+        let mut bytes = input.open_text()?;
+        let has_bom = Encoding::for_bom(bytes.fill_buf().map_err(|error| input.unreadable(error))?).is_some();
         let mut text = Self {
             input,
             cancel,
-            bytes: input.open_decompressed()?,
+            bytes,
+            has_bom,
             decoder: options.encoding.new_decoder(),
             decoded: String::new(),
             consumed: 0,
@@ -113,25 +124,28 @@ impl<'a> Text<'a> {
     /// line breaks that end a record, in a text that starts with one.
     pub(crate) fn blocks(
         mut self,
-        ChunkSize { rows, bytes }: ChunkSize,
+        size: ChunkSize,
         record_end: impl Fn(&[u8], usize) -> Option<usize>,
     ) -> impl Iterator<Item = Result<Block>> {
-        let mut next = move || {
-            let ahead = self.peek(bytes)?.as_bytes();
-            let ahead = &ahead[..ahead.len().min(bytes)];
-            // Counting a page at a time is much quicker than visiting every line.
-            let (mut length, mut lines) = (0, 0);
-            for page in ahead.chunks(4096) {
-                let in_page = count_lines(page);
-                if lines + in_page >= rows {
-                    length += line_ends_of(page).nth(rows - lines - 1).map_or(0, |end| end - 1);
-                    break;
-                }
-                (length, lines) = (length + page.len(), lines + in_page);
+        std::iter::from_fn(move || {
+            self.block_length(size).and_then(|length| self.take(length, &record_end)).transpose()
+        })
+    }
+
+    /// How many of the bytes ahead fill a block of that size.
+    fn block_length(&mut self, ChunkSize { rows, bytes }: ChunkSize) -> Result<usize> {
+        let ahead = self.peek(bytes)?.as_bytes();
+        let ahead = &ahead[..ahead.len().min(bytes)];
+        // Counting a page at a time is much quicker than visiting every line.
+        let (mut length, mut lines) = (0, 0);
+        for page in ahead.chunks(4096) {
+            let in_page = count_lines(page);
+            if lines + in_page >= rows {
+                return Ok(length + line_ends_of(page).nth(rows - lines - 1).map_or(0, |end| end - 1));
             }
-            self.take(length, &record_end)
-        };
-        std::iter::from_fn(move || next().transpose())
+            (length, lines) = (length + page.len(), lines + in_page);
+        }
+        Ok(length)
     }
 
     /// The records that start within the next `length` bytes.
@@ -185,7 +199,7 @@ impl<'a> Text<'a> {
     fn decode_more(&mut self) -> Result<()> {
         let bytes = match self.bytes.fill_buf() {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(()),
-            bytes => bytes.map_err(|error| self.input.unreadable(&error))?,
+            bytes => bytes.map_err(|error| self.input.unreadable(error))?,
         };
         let is_last = bytes.is_empty();
         self.decoded.reserve(bytes.len() + 16);
@@ -196,7 +210,14 @@ impl<'a> Text<'a> {
         if let DecoderResult::Malformed(..) = result {
             let line = self.line + count_lines(self.ahead().as_bytes()) as u64;
             let message = format!("the text is not valid {}", self.decoder.encoding().name());
-            let hint = "set `source.encoding` to the file's encoding, such as `shift_jis` or `windows-1252`";
+            let hint = if self.has_bom {
+                "the file's BOM names that encoding, whatever `source.encoding` says; mend the line, or \
+                 export the file again"
+            } else if is_last {
+                "the file ends inside a character: it may be cut short, or have another `source.encoding`"
+            } else {
+                "set `source.encoding` to the file's encoding, such as `shift_jis` or `windows-1252`"
+            };
             return Err(self.input.refuse_line(line, message).with_hint(hint));
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The values of a block as text, without copying them.
+//! The values of a block as text, without copying them. Only a value with escapes is written out anew.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! A column of texts as an Arrow array.
+//! A column of texts as an Arrow array. A value is read exactly or reported, and never rounded to fit.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use mergeline_core::data::{ColumnType, Value, text};
 
 use crate::{
     limits::passed_by_document,
-    notation::{Notation, trim},
+    notation::{Notation, parse_day, trim},
 };
 
 /// Reads `texts` as a `ty`. Each that does not fit is passed to `misfit` with its row, and left NULL.
@@ -59,15 +59,6 @@ pub(crate) fn convert<'a>(
     }
 }
 
-/// A date, also as midnight with no zone, which is how data frames and spreadsheets write one.
-fn parse_day(written: &str) -> Option<i32> {
-    text::parse_date(written).or_else(|| {
-        text::parse_datetime(written)
-            .filter(|wall| wall % text::DAY == 0)
-            .map(|wall| (wall / text::DAY) as i32)
-    })
-}
-
 struct Texts<'a, I> {
     texts: I,
     ty: &'a ColumnType,
@@ -89,14 +80,14 @@ impl<'t, I: ExactSizeIterator<Item = Option<&'t str>>> Texts<'_, I> {
 
     fn parse<T: Default>(self, mut parse: impl FnMut(&str) -> Option<T>) -> (Vec<T>, Option<NullBuffer>) {
         let mut nulls = NullBufferBuilder::new(self.texts.len());
-        let value = |(row, text): (usize, Option<&str>)| {
+        let values = self.texts.enumerate().map(|(row, text)| {
             let value = text.and_then(|text| parse(trim(text)));
             if let (Some(text), None) = (text, &value) {
                 (self.misfit)(row, text);
             }
             nulls.append(value.is_some());
             value.unwrap_or_default()
-        };
-        (self.texts.enumerate().map(value).collect(), nulls.finish())
+        });
+        (values.collect(), nulls.finish())
     }
 }

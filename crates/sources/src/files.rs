@@ -1,4 +1,4 @@
-//! The source: each file goes to the reader of its format.
+//! Files as a [`Source`]: each goes to the reader of its format, and must not change while it is read.
 
 use std::path::Path;
 
@@ -8,7 +8,9 @@ use mergeline_core::{
     spec::{Format, SourceSpec},
 };
 
-use crate::{csv, input::Input, jsonl, locate::locate, options::Options, parquet, survey::Survey};
+use crate::{
+    csv, input::Input, jsonl, locate::locate, options::Options, parquet, scan::Scan, survey::Survey,
+};
 
 /// The files of one batch.
 #[derive(Debug)]
@@ -44,15 +46,6 @@ impl Files {
             input.unchanged_during(|| read(&Scan { file, input, format, options: &self.options, request }))
         })
     }
-}
-
-/// One pass over one file.
-pub(crate) struct Scan<'a> {
-    pub(crate) file: usize,
-    pub(crate) input: &'a Input,
-    pub(crate) format: Format,
-    pub(crate) options: &'a Options,
-    pub(crate) request: &'a ReadRequest,
 }
 
 impl Source for Files {

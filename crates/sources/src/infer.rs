@@ -1,8 +1,8 @@
-//! The narrowest scalar type that holds every value of a column, with every digit.
+//! Type inference: the narrowest scalar type that holds every value of a column, with every digit.
 
 use mergeline_core::data::{ColumnType, text};
 
-use crate::notation::{Notation, is_local_number, is_year_last_date};
+use crate::notation::{Notation, is_local_number, is_null_word, is_year_last_date};
 
 /// A set of [`CANDIDATES`]. Text holds anything, so it is no candidate.
 pub(crate) type Types = u8;
@@ -40,11 +40,32 @@ pub(crate) struct Guess {
     /// The types that hold every value but those that forced text.
     types: Option<Types>,
     is_text: bool,
+    /// How many more of the values are plainly text than have a type.
+    text_majority: i64,
 }
 
 impl Guess {
-    /// Takes in a value that `types` hold.
-    pub(crate) fn see(&mut self, types: Types) {
+    /// The guess from one value that `types` hold.
+    pub(crate) fn of(types: Types) -> Self {
+        let mut guess = Self::default();
+        guess.see(types, false);
+        guess
+    }
+
+    /// Takes in the value `text`, which `types` hold.
+    #[inline]
+    pub(crate) fn see_text(&mut self, text: &str, types: Types) {
+        // Numbers among many an `NA` are still numbers, and deserve their warning.
+        self.see(types, types == TEXT && !is_null_word(text));
+    }
+
+    #[inline]
+    fn see(&mut self, types: Types, is_plainly_text: bool) {
+        self.narrow(types);
+        self.text_majority += i64::from(is_plainly_text) - i64::from(types != TEXT);
+    }
+
+    fn narrow(&mut self, types: Types) {
         match self.types.unwrap_or(Types::MAX) & types {
             TEXT => self.is_text = true,
             common => self.types = Some(common),
@@ -53,8 +74,15 @@ impl Guess {
 
     /// Takes in the values of a later part of the batch.
     pub(crate) fn merge(&mut self, later: Self) {
-        later.types.into_iter().for_each(|types| self.see(types));
+        if let Some(types) = later.types {
+            self.narrow(types);
+        }
         self.is_text |= later.is_text;
+        self.text_majority += later.text_majority;
+    }
+
+    pub(crate) fn is_mostly_text(self) -> bool {
+        self.text_majority > 0
     }
 
     pub(crate) fn ty(self) -> Option<ColumnType> {
@@ -102,26 +130,34 @@ pub(crate) fn is_iso_temporal(field: &str) -> bool {
 /// The number types that keep all that `field` says. None keeps a plus sign or a leading zero.
 pub(crate) fn classify_number(field: &str) -> Types {
     let unsigned = field.strip_prefix('-').unwrap_or(field);
-    let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
-    let (whole, rest) = unsigned.split_at(digits(unsigned));
-    let (fraction, exponent) = rest.strip_prefix('.').map_or(("", rest), |rest| rest.split_at(digits(rest)));
-    let float_if_exact = || {
-        let reads_back = |x: f64| format!("{x:.*}", fraction.len()) == unsigned;
-        let is_exact = whole.len() + fraction.len() <= 15 || unsigned.parse().is_ok_and(reads_back);
-        if is_exact { FLOAT } else { TEXT }
-    };
+    let (whole, rest) = split_digits(unsigned);
+    let (fraction, exponent) = rest.strip_prefix('.').map_or(("", rest), split_digits);
     if whole.is_empty() && fraction.is_empty() {
         if matches!(unsigned, "NaN" | "nan" | "inf" | "Inf" | "Infinity") { FLOAT } else { TEXT }
     } else if whole.len() > 1 && whole.starts_with('0') {
         TEXT
     } else if rest.is_empty() {
         let fits = whole.len() < 19 || field.parse::<i64>().is_ok();
-        if fits { INT | NUMERIC | float_if_exact() } else { TEXT }
+        if fits { INT | NUMERIC | float_if_exact(unsigned, whole, fraction) } else { TEXT }
     } else if exponent.starts_with(['e', 'E']) || exponent.is_empty() && fraction.len() > 9 {
         text::parse_float(field).map_or(TEXT, |_| FLOAT)
     } else if exponent.is_empty() && !fraction.is_empty() && whole.len() <= 29 {
-        NUMERIC | float_if_exact()
+        NUMERIC | float_if_exact(unsigned, whole, fraction)
     } else {
         TEXT
     }
+}
+
+/// The digits that `text` starts with, and the rest.
+#[inline]
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}
+
+/// [`FLOAT`] if a float gives back the digits of `number`, which are `whole` and `fraction`.
+#[inline]
+fn float_if_exact(number: &str, whole: &str, fraction: &str) -> Types {
+    let is_exact = whole.len() + fraction.len() <= 15
+        || number.parse::<f64>().is_ok_and(|float| format!("{float:.*}", fraction.len()) == number);
+    if is_exact { FLOAT } else { TEXT }
 }

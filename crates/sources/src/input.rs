@@ -1,4 +1,4 @@
-//! One file of a batch: its bytes, and the promise that they stay the same.
+//! One file of a batch. Every read of it sees the same bytes, or fails.
 
 use std::{
     fmt::Display,
@@ -10,8 +10,9 @@ use std::{
 
 use flate2::bufread::MultiGzDecoder;
 use mergeline_core::{Error, Result, source::FileIdentity, spec::Format};
-use tempfile::{NamedTempFile, TempPath};
 use xxhash_rust::xxh3::Xxh3;
+
+use crate::cursor::Cursor;
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -19,12 +20,17 @@ const READ_BYTES: usize = 128 << 10;
 pub(crate) struct Input {
     /// What messages call it.
     pub(crate) name: String,
-    /// Its path from the pipeline's folder.
+    /// What it is remembered by.
     identity: String,
-    path: PathBuf,
-    stamp: Stamp,
-    /// Keeps the copy of a stream until the batch is done.
-    _spool: Option<TempPath>,
+    content: Content,
+}
+
+#[derive(Debug)]
+enum Content {
+    /// A file that others may change. It is open only while it is read, since a batch may have thousands.
+    File(PathBuf, Stamp),
+    /// The copy of a stream, in a temporary file with no name, which no end of the process leaves behind.
+    Copy(Cursor),
 }
 
 /// What differs once a file is written to or replaced.
@@ -48,67 +54,80 @@ impl From<Metadata> for Stamp {
 }
 
 impl Input {
-    pub(crate) fn file(path: PathBuf, name: String, identity: String) -> Result<Self> {
-        let metadata = fs::metadata(&path).map_err(|error| cannot_read(&name, &error))?;
-        if !metadata.is_file() {
-            return Self::stream(File::open(&path).map_err(|error| cannot_read(&name, &error))?, name);
-        }
-        Ok(Self { name, identity, path, stamp: metadata.into(), _spool: None })
+    /// The regular file at `path`, as `metadata` describes it.
+    pub(crate) fn file(path: PathBuf, metadata: Metadata, name: String, identity: String) -> Self {
+        Self { name, identity, content: Content::File(path, metadata.into()) }
     }
 
     /// Copies what can be read only once, such as standard input or a pipe, to a temporary file.
-    pub(crate) fn stream(mut stream: impl Read, name: String) -> Result<Self> {
-        let mut copy = || {
-            let mut spool = NamedTempFile::with_prefix("mergeline-")?;
-            io::copy(&mut stream, spool.as_file_mut())?;
-            io::Result::Ok((spool.as_file().metadata()?.into(), spool.into_temp_path()))
-        };
-        let (stamp, spool) = copy()
-            .map_err(|error| Error::fatal(format!("cannot copy {name} to a temporary file: {error}")))?;
-        Ok(Self { identity: name.clone(), name, path: spool.to_path_buf(), stamp, _spool: Some(spool) })
+    pub(crate) fn stream(stream: impl Read, name: String, identity: String) -> Result<Self> {
+        let copy = copy_of(stream).map_err(|error| {
+            Error::fatal(format!("cannot copy {name} to a temporary file: {error}"))
+                .with_hint(
+                    "the temporary folder, which `TMPDIR` sets, must exist and have room for all of it",
+                )
+                .caused_by(error)
+        })?;
+        Ok(Self { name, identity, content: Content::Copy(copy) })
     }
 
-    /// The format that the extension says, under that of any compression.
+    /// The format that the name says. By default it is CSV.
     pub(crate) fn format(&self) -> Format {
-        let name = Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        match name.rsplit('.').find(|part| !matches!(*part, "gz" | "gzip" | "zst" | "zstd")) {
-            Some("tsv" | "tab") => Format::Tsv,
-            Some("jsonl" | "ndjson" | "json") => Format::Jsonl,
-            Some("parquet" | "parq" | "pq") => Format::Parquet,
-            _ => Format::Csv,
+        let name = Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy();
+        format_of(&name).map_or(Format::Csv, |(format, _)| format)
+    }
+
+    pub(crate) fn open(&self) -> Result<Cursor> {
+        match &self.content {
+            Content::Copy(copy) => Ok(copy.at(0)),
+            Content::File(path, stamp) => {
+                File::open(path).map(|file| Cursor::new(file, stamp.length)).map_err(|e| self.unreadable(e))
+            }
         }
     }
 
-    pub(crate) fn open(&self) -> Result<File> {
-        File::open(&self.path).map_err(|error| self.unreadable(&error))
-    }
-
-    /// The first bytes, not the name, say whether and how the file is compressed.
-    pub(crate) fn open_decompressed(&self) -> Result<Box<dyn BufRead>> {
-        let capacity = self.stamp.length.clamp(64, READ_BYTES as u64) as usize;
-        let mut raw = BufReader::with_capacity(capacity, self.open()?);
-        let other_format =
-            |what: &str, hint: &str| Err(self.refuse(format!("this is {what}")).with_hint(hint));
-        match raw.fill_buf().map_err(|error| self.unreadable(&error))? {
-            [0x1f, 0x8b, ..] => Ok(Box::new(BufReader::with_capacity(READ_BYTES, MultiGzDecoder::new(raw)))),
+    /// The bytes of a text file. Its first bytes, not its name, say whether and how it is compressed.
+    pub(crate) fn open_text(&self) -> Result<Box<dyn BufRead>> {
+        let file = self.open()?;
+        let mut raw =
+            BufReader::with_capacity(file.file_length().clamp(64, READ_BYTES as u64) as usize, file);
+        let decoder: Box<dyn Read> = match raw.fill_buf().map_err(|error| self.unreadable(error))? {
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(raw)),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                let decoder = zstd::Decoder::with_buffer(raw).map_err(|error| self.unreadable(&error))?;
-                Ok(Box::new(BufReader::with_capacity(READ_BYTES, decoder)))
+                Box::new(zstd::Decoder::with_buffer(raw).map_err(|error| self.unreadable(error))?)
             }
-            [b'P', b'A', b'R', b'1', 0x15, ..] => {
-                other_format("a Parquet file", "set `source.format: parquet`")
+            start => {
+                self.check_is_text(start, false)?;
+                return Ok(Box::new(raw));
             }
-            [b'P', b'K', 3, 4, ..] => {
-                other_format("a ZIP archive or a spreadsheet", "unpack it, or save the sheet as CSV")
+        };
+        let mut text = BufReader::with_capacity(READ_BYTES, decoder);
+        self.check_is_text(text.fill_buf().map_err(|error| self.unreadable(error))?, true)?;
+        Ok(Box::new(text))
+    }
+
+    /// Refuses the binary files that are often taken for text, and for which no `encoding` would help.
+    fn check_is_text(&self, start: &[u8], was_compressed: bool) -> Result<()> {
+        let (what, hint) = match start {
+            [b'P', b'A', b'R', b'1', 0x15, ..] if was_compressed => {
+                ("a compressed Parquet file", "unpack it, and give it the extension `.parquet`".to_owned())
             }
-            _ => Ok(Box::new(raw)),
-        }
+            [b'P', b'A', b'R', b'1', 0x15, ..] => ("a Parquet file", choose_format("parquet")),
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, 0xa1, 0xb1, 0x1a, 0xe1, ..] => {
+                ("a ZIP archive or a spreadsheet", "unpack it, or save the sheet as CSV".to_owned())
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] => {
+                ("compressed with xz or bzip2", "unpack it, or compress it with gzip or zstd".to_owned())
+            }
+            _ => return Ok(()),
+        };
+        Err(self.refuse(format!("this is {what}")).with_hint(hint))
     }
 
     pub(crate) fn identify(&self) -> Result<FileIdentity> {
         self.unchanged_during(|| {
             let (mut file, mut hash) = (BufReader::with_capacity(READ_BYTES, self.open()?), Xxh3::new());
-            while let bytes @ [_, ..] = file.fill_buf().map_err(|error| self.unreadable(&error))? {
+            while let bytes @ [_, ..] = file.fill_buf().map_err(|error| self.unreadable(error))? {
                 hash.update(bytes);
                 let length = bytes.len();
                 file.consume(length);
@@ -119,18 +138,21 @@ impl Input {
 
     /// Runs `read`, and fails if the file is not as it was found. A change explains any error of `read`.
     pub(crate) fn unchanged_during<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        let check = || {
-            let what = match fs::metadata(&self.path).map(Stamp::from) {
-                Ok(stamp) if stamp == self.stamp => return Ok(()),
-                Ok(_) => "changed",
-                Err(_) => "vanished",
-            };
-            let hint = "run again; write files under another name, and rename them once they are complete";
-            Err(self.refuse(format!("the file {what} while the batch was being read")).with_hint(hint))
-        };
-        check()?;
+        self.check_unchanged()?;
         let result = read();
-        check().and(result)
+        self.check_unchanged().and(result)
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        let Content::File(path, found) = &self.content else { return Ok(()) };
+        let what = match fs::metadata(path).map(Stamp::from) {
+            Ok(now) if now == *found => return Ok(()),
+            Ok(_) => "changed",
+            Err(_) => "vanished",
+        };
+        let hint = "run again; write files under a name that `source.path` does not match, and rename them \
+                    once they are complete";
+        Err(self.refuse(format!("the file {what} while the batch was being read")).with_hint(hint))
     }
 
     pub(crate) fn refuse(&self, message: impl Display) -> Error {
@@ -141,14 +163,52 @@ impl Input {
         Error::refused(message).at(format_args!("{}:{line}", self.name))
     }
 
-    pub(crate) fn unreadable(&self, error: &io::Error) -> Error {
+    /// An error that the system did not raise comes from a decompressor.
+    pub(crate) fn unreadable(&self, error: io::Error) -> Error {
         match error.raw_os_error() {
             Some(_) => cannot_read(&self.name, error),
-            None => self.refuse(format!("the compressed data is cut short or damaged: {error}")),
+            None => {
+                self.refuse(format!("the compressed data is cut short or damaged: {error}")).caused_by(error)
+            }
         }
     }
 }
 
-fn cannot_read(name: &str, error: &io::Error) -> Error {
-    Error::refused(format!("cannot read {name}: {error}"))
+fn copy_of(mut stream: impl Read) -> io::Result<Cursor> {
+    let mut file = tempfile::tempfile()?;
+    let length = io::copy(&mut stream, &mut file)?;
+    Ok(Cursor::new(file, length))
+}
+
+/// The format that a file's name says, and the end of the name that says it, such as `csv.gz`.
+pub(crate) fn format_of(name: &str) -> Option<(Format, &str)> {
+    let mut length = 0;
+    for part in name.rsplit('.') {
+        length += part.len();
+        let format = match part.to_lowercase().as_str() {
+            "gz" | "gzip" | "zst" | "zstd" => {
+                length += 1;
+                continue;
+            }
+            "csv" => Format::Csv,
+            "tsv" | "tab" => Format::Tsv,
+            "jsonl" | "ndjson" | "json" => Format::Jsonl,
+            "parquet" | "parq" | "pq" => Format::Parquet,
+            _ => return None,
+        };
+        return Some((format, &name[name.len() - length..]));
+    }
+    None
+}
+
+/// The hint for a file of the `format` that was read as another. The option holds for every file.
+pub(crate) fn choose_format(format: &str) -> String {
+    format!(
+        "set `source.format: {format}`; if the batch mixes formats, leave that out and give the file the \
+         extension `.{format}`"
+    )
+}
+
+pub(crate) fn cannot_read(name: &str, error: io::Error) -> Error {
+    Error::refused(format!("cannot read {name}: {error}")).caused_by(error)
 }

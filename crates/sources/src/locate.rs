@@ -1,15 +1,22 @@
-//! Which files make a batch.
+//! Which files make a batch. A file that a pattern matches is never passed over in silence.
 
 use std::{
-    env, io,
-    path::{Component, Path, PathBuf, absolute},
+    fs::{self, File},
+    io,
+    path::{Component, Path, PathBuf},
 };
 
 use glob::{MatchOptions, Pattern};
 use mergeline_core::{Error, Result, quoted, spec::SourceSpec};
 
-use crate::input::Input;
+use crate::{
+    input::{Input, cannot_read, format_of},
+    paths::{self, working_folder},
+};
 
+const STANDARD_INPUT: &str = "standard input";
+
+/// The files that `overrides` name or, with none, those that `spec.path` matches from `folder`.
 pub(crate) fn locate(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> Result<Vec<Input>> {
     let (base, patterns) = match &spec.path {
         _ if !overrides.is_empty() => (Path::new(""), overrides),
@@ -23,39 +30,58 @@ pub(crate) fn locate(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> 
     if overrides.iter().filter(|pattern| *pattern == "-").count() > 1 {
         return Err(Error::usage("`--source -` is given twice, but standard input can be read only once"));
     }
-    let current = env::current_dir().unwrap_or_default();
+    let current = working_folder();
     let mut inputs = Vec::new();
     for pattern in patterns {
         if pattern == "-" && !overrides.is_empty() {
-            if spec.only_new_files {
-                return Err(Error::usage(
-                    "`only_new_files` remembers files by path, and standard input has none",
-                ));
-            }
-            inputs.push(Input::stream(io::stdin().lock(), "standard input".to_owned())?);
+            inputs.push(standard_input(spec)?);
             continue;
         }
         let paths = matches(base, pattern)?;
-        // A landing folder may be empty, but a file that the user names must be there.
+        // A landing folder may be empty. But a file that the user names must be there, and the name of
+        // a folder would never match anything.
         let may_be_empty = spec.only_new_files && (overrides.is_empty() || is_glob(pattern));
-        if paths.is_empty() && !may_be_empty {
-            return Err(no_match(&base.join(pattern), &current));
+        if paths.is_empty() && (!may_be_empty || base.join(pattern).is_dir()) {
+            return Err(no_match(base, pattern, &current));
         }
         for path in paths {
-            let (name, identity) = (short_name(&path, &current), path_from(&current.join(folder), &path));
-            inputs.push(Input::file(path, name, identity)?);
+            inputs.push(input_at(path, folder, &current)?);
         }
     }
     Ok(inputs)
+}
+
+fn standard_input(spec: &SourceSpec) -> Result<Input> {
+    if spec.only_new_files {
+        return Err(Error::usage("`only_new_files` remembers files by path, and standard input has none")
+            .with_hint("save it as a file, and pass that to `--source`"));
+    }
+    Input::stream(io::stdin().lock(), STANDARD_INPUT.to_owned(), STANDARD_INPUT.to_owned())
+}
+
+fn input_at(path: PathBuf, folder: &Path, current: &Path) -> Result<Input> {
+    let name = paths::shown(&path, current);
+    let metadata = fs::metadata(&path).map_err(|error| cannot_read(&name, error))?;
+    if metadata.is_file() {
+        let identity = paths::identity(&current.join(folder), &path);
+        return Ok(Input::file(path, metadata, name, identity));
+    }
+    let pipe = File::open(&path).map_err(|error| cannot_read(&name, error))?;
+    Input::stream(pipe, name, paths::pipe_identity(&path, current))
 }
 
 fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 
+fn is_readable_as_file(path: &Path) -> bool {
+    path.exists() && !path.is_dir()
+}
+
+/// The files that `pattern` matches from `base`, in name order.
 fn matches(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let literal = base.join(pattern);
-    if literal.exists() && !literal.is_dir() {
+    if is_readable_as_file(&literal) {
         return Ok(vec![literal]);
     }
     let mut paths = Vec::new();
@@ -71,27 +97,28 @@ fn matches(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
 fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     let mut parts = pattern.components();
     let Some(part) = parts.next() else {
-        found.extend((path.exists() && !path.is_dir()).then_some(path));
+        found.extend(is_readable_as_file(&path).then_some(path));
         return Ok(());
     };
     let (text, rest) = (part.as_os_str().to_string_lossy(), parts.as_path());
     if !matches!(part, Component::Normal(_)) || !is_glob(&text) {
         return expand(path.join(part), rest, found);
     }
-    let glob = Pattern::new(&text)
-        .map_err(|error| Error::usage(format!("{} is not a valid glob: {}", quoted(&text), error.msg)))?;
+    let glob = Pattern::new(&text).map_err(|error| {
+        Error::usage(format!("{} is not a valid glob: {}", quoted(&text), error.msg)).caused_by(error)
+    })?;
     let folder = Path::new(".").join(&path);
     if !folder.is_dir() {
         return Ok(());
     }
     // As in a shell, `*` skips hidden files, which is what uploads in progress and editors leave around.
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let unlisted = |error| Error::refused(format!("cannot list {}: {error}", folder.display()));
-    for entry in folder.read_dir().map_err(unlisted)? {
-        let entry = entry.map_err(unlisted)?;
+    for entry in folder.read_dir().map_err(|error| cannot_list(&folder, error))? {
+        let entry = entry.map_err(|error| cannot_list(&folder, error))?;
         if glob.matches_with(&entry.file_name().to_string_lossy(), options) {
             // `**` does not follow links, which may form a loop.
-            let goes_deeper = text == "**" && entry.file_type().map_err(unlisted)?.is_dir();
+            let goes_deeper =
+                text == "**" && entry.file_type().map_err(|error| cannot_list(&folder, error))?.is_dir();
             if goes_deeper || text != "**" || rest.as_os_str().is_empty() {
                 expand(path.join(entry.file_name()), if goes_deeper { pattern } else { rest }, found)?;
             }
@@ -100,29 +127,46 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
     if text == "**" { expand(path, rest, found) } else { Ok(()) }
 }
 
-fn no_match(path: &Path, current: &Path) -> Error {
-    let name = Some(short_name(path, current)).filter(|name| !name.is_empty()).unwrap_or(".".into());
-    let error = Error::refused(format!("no file matches {name}"));
+fn cannot_list(folder: &Path, error: io::Error) -> Error {
+    Error::refused(format!("cannot list {}: {error}", paths::shown(folder, &working_folder())))
+        .caused_by(error)
+}
+
+/// The hint's glob starts as `pattern` does, so that it works in the place where that one was written.
+fn no_match(base: &Path, pattern: &str, current: &Path) -> Error {
+    let path = base.join(pattern);
+    let error = Error::refused(format!("no file matches {}", paths::shown(&path, current)));
     if path.is_dir() {
-        error.with_hint(format!("it is a folder: name its files, as in {name}/*.csv"))
-    } else {
-        error
+        let folder = Pattern::escape(pattern);
+        let glob = glob_for_files_in(base, &folder).unwrap_or_else(|| joined(&folder, "*.csv"));
+        return error.with_hint(format!("it is a folder: name its files, as in {glob:?}"));
+    }
+    match glob_for_files_in(base, pattern) {
+        Some(glob) => error.with_hint(format!("it matches only folders: name their files, as in {glob:?}")),
+        None => error,
     }
 }
 
-fn short_name(path: &Path, current: &Path) -> String {
-    let path = path.strip_prefix(current).unwrap_or(path);
-    path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>().display().to_string()
+/// A glob that matches files in or near the top of `folders`: data files if there are any, or else all.
+fn glob_for_files_in(base: &Path, folders: &str) -> Option<String> {
+    let mut any_file = None;
+    for depth in ["*", "*/*", "*/*/*", "*/*/*/*"] {
+        let glob = joined(folders, depth);
+        for path in matches(base, &glob).unwrap_or_default() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            match format_of(&name) {
+                Some((_, extension)) if extension != name => return Some(format!("{glob}.{extension}")),
+                _ => any_file.get_or_insert_with(|| glob.clone()),
+            };
+        }
+    }
+    any_file
 }
 
-/// The way from `folder` to `file`, with `/`. It is the same however the two were spelled.
-fn path_from(folder: &Path, file: &Path) -> String {
-    // Links to folders are followed, but a link to a file is known by its own name.
-    let resolve = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-    let file = absolute(file).unwrap_or_else(|_| file.to_owned());
-    let (from, to) = (resolve(folder), resolve(file.parent().unwrap_or(&file)));
-    let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
-    let up = from.iter().skip(shared).map(|_| "..".into());
-    let down = to.iter().skip(shared).chain(file.file_name()).map(|part| part.to_string_lossy());
-    up.chain(down).collect::<Vec<_>>().join("/")
+fn joined(folder: &str, glob: &str) -> String {
+    if folder.is_empty() || folder.ends_with('/') {
+        format!("{folder}{glob}")
+    } else {
+        format!("{folder}/{glob}")
+    }
 }

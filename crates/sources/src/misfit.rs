@@ -1,4 +1,4 @@
-//! Why a value does not fit its column, and what would mend it.
+//! Why a value does not fit its column. Only bad rows come here, so it is thorough and need not be quick.
 
 use std::ops::Range;
 
@@ -9,9 +9,10 @@ use mergeline_core::{
 use serde::de::IgnoredAny;
 
 use crate::{
+    hints::Context,
     infer::{best, classify},
     limits::passed_by_document,
-    notation::{Notation, is_local_number, is_year_last_date},
+    notation::{is_local_number, is_null_word, is_year_last_date},
 };
 
 /// What is wrong with a record.
@@ -31,8 +32,8 @@ impl Fault {
     }
 
     /// Explains why `column` cannot hold `value`.
-    pub(crate) fn misfit(column: &Column, value: &str, notation: &Notation) -> Self {
-        Self::because(column, value, cause(&column.ty, value.trim(), notation))
+    pub(crate) fn misfit(column: &Column, value: &str, context: &Context) -> Self {
+        Self::because(column, value, cause(&column.ty, value.trim(), context))
     }
 
     /// Says that `column` cannot hold `value`. The reason of `cause` goes on from the value, as in "is odd".
@@ -42,49 +43,40 @@ impl Fault {
     }
 }
 
-const OR_TEXT: &str = "if the column is text, declare it as `string` under `target.columns`";
-
 const FAR: &str = "is outside the years 1 to 9999";
 /// The wall times that are within those years in any zone.
 const INNER_DAYS: Range<i64> = *text::INSTANTS.start() + text::DAY..*text::INSTANTS.end() - text::DAY;
 
-fn cause(ty: &ColumnType, value: &str, notation: &Notation) -> Fault {
+fn cause(ty: &ColumnType, value: &str, context: &Context) -> Fault {
     let particular = match ty {
-        ColumnType::Int64 | ColumnType::Float64 | ColumnType::Numeric => number_cause(ty, value, notation),
+        ColumnType::Int64 | ColumnType::Float64 | ColumnType::Numeric => number_cause(ty, value, context),
         ColumnType::Date | ColumnType::Time | ColumnType::Datetime | ColumnType::Timestamp => {
-            temporal_cause(ty, value, notation)
+            temporal_cause(ty, value, context)
         }
         ColumnType::Bytes => Some(Fault::new("is not base64")),
-        ColumnType::Json | ColumnType::Array(_) | ColumnType::Struct(_) => document_cause(ty, value),
+        ColumnType::Json | ColumnType::Array(_) | ColumnType::Struct(_) => document_cause(ty, value, context),
         _ => None,
     };
-    particular.unwrap_or_else(|| match best(classify(value, notation, &mut String::new())) {
+    particular.unwrap_or_else(|| match best(classify(value, context.notation, &mut String::new())) {
         Some(other) if other == *ty => Fault::new("is out of its range"),
         Some(other) => Fault::new(format!("looks like {other}")),
         None if value.starts_with(['{', '[']) => Fault::new("looks like json"),
-        None if means_null(value) => Fault::new("looks like string")
-            .with_hint(format!("if it means NULL in a CSV file, add {value:?} to `source.null_if`")),
+        None if is_null_word(value) => {
+            Fault::new("looks like string").with_hint(context.for_null_word(value))
+        }
         None => Fault::new("looks like string"),
     })
 }
 
-fn means_null(value: &str) -> bool {
-    ["", "-", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT", "nil", "None", "NULL"]
-        .iter()
-        .any(|word| value.eq_ignore_ascii_case(word))
-}
-
-fn number_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<Fault> {
+fn number_cause(ty: &ColumnType, value: &str, context: &Context) -> Option<Fault> {
     let scratch = &mut String::new();
-    let number = notation.number(value, scratch).filter(|number| number.parse::<f64>().is_ok());
+    let number = context.notation.number(value, scratch).filter(|number| number.parse::<f64>().is_ok());
     match number {
-        None if is_local_number(value) && notation.decimal_comma => Some(
-            Fault::new("is not a plain number with a decimal comma")
-                .with_hint("check `source.decimal_separator`, and export numbers without thousands separators"),
-        ),
-        None if is_local_number(value) => Some(Fault::new("is not a plain number").with_hint(format!(
-            "for a decimal comma set `source.decimal_separator: \",\"`; thousands separators are not read; {OR_TEXT}"
-        ))),
+        None if is_local_number(value) => {
+            let notation = if context.notation.decimal_comma { " with a decimal comma" } else { "" };
+            let fault = Fault::new(format!("is not a plain number{notation}"));
+            Some(fault.with_hint(context.for_local_number(value, ty)))
+        }
         Some(number) if number.contains(|c: char| c.is_ascii_digit()) => match ty {
             ColumnType::Numeric => Some(Fault::new("has more than 29 digits before the point or 9 after it")),
             ColumnType::Float64 => Some(Fault::new("would lose digits")),
@@ -95,9 +87,9 @@ fn number_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<Fau
     }
 }
 
-fn temporal_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<Fault> {
+fn temporal_cause(ty: &ColumnType, value: &str, context: &Context) -> Option<Fault> {
     let scratch = &mut String::new();
-    let value = notation.moment(value, scratch);
+    let value = context.notation.moment(value, scratch);
     let fraction = value.rsplit_once('.').filter(|(time, _)| time.contains(':')).map_or("", |(_, rest)| rest);
     if fraction.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0') {
         return Some(Fault::new("is not a whole number of microseconds"));
@@ -105,21 +97,23 @@ fn temporal_cause(ty: &ColumnType, value: &str, notation: &Notation) -> Option<F
     match (ty, text::parse_moment(value)) {
         (ColumnType::Timestamp, Some((wall, _))) if !INNER_DAYS.contains(&wall) => Some(Fault::new(FAR)),
         (ColumnType::Timestamp, Some(_)) => Some(
-            Fault::new(format!("is a time that clocks in {} skip or show twice", notation.zone))
+            Fault::new(format!("is a time that clocks in {} skip or show twice", context.notation.zone))
                 .with_hint("write it with its offset, or check `source.timezone`"),
         ),
         (ColumnType::Time, _) | (_, Some(_)) => None,
         _ if is_far(value) => Some(Fault::new(FAR)),
         _ if !value.contains(|c: char| c.is_ascii_digit()) => None,
         _ if value.get(..10).is_some_and(is_iso_shaped) => Some(Fault::new("is not a valid date or time")),
-        _ if notation.date_format.is_some() => Some(Fault::new("does not match `source.date_format`")),
-        _ if is_year_last_date(value) => Some(Fault::new("does not start with the year").with_hint(format!(
-            "say which comes first with `source.date_format`, such as \"%d/%m/%Y\" or \"%m/%d/%Y\"; {OR_TEXT}"
-        ))),
+        _ if context.notation.date_format.is_some() => {
+            Some(Fault::new("does not match `source.date_format`"))
+        }
+        _ if is_year_last_date(value) => {
+            Some(Fault::new("does not start with the year").with_hint(context.for_date(value, ty)))
+        }
         _ => {
-            let other = best(classify(value, notation, &mut String::new())).unwrap_or(ColumnType::String);
-            let hint = "if it is a date, describe it with `source.date_format`, such as \"%d %b %Y\"";
-            Some(Fault::new(format!("looks like {other}")).with_hint(hint))
+            let other =
+                best(classify(value, context.notation, &mut String::new())).unwrap_or(ColumnType::String);
+            Some(Fault::new(format!("looks like {other}")).with_hint(context.for_date(value, ty)))
         }
     }
 }
@@ -137,7 +131,7 @@ fn is_iso_shaped(date: &str) -> bool {
         .all(|(at, byte)| if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() })
 }
 
-fn document_cause(ty: &ColumnType, value: &str) -> Option<Fault> {
+fn document_cause(ty: &ColumnType, value: &str, context: &Context) -> Option<Fault> {
     if let Some(limit) = passed_by_document(value, ty) {
         return Some(Fault::new(limit));
     }
@@ -148,7 +142,7 @@ fn document_cause(ty: &ColumnType, value: &str) -> Option<Fault> {
     match unknown {
         Some(name) => Some(
             Fault::new(format!("has the unknown field {}", quoted(name)))
-                .with_hint("a column whose fields vary should be declared as `json` under `target.columns`"),
+                .with_hint(context.for_unknown_field()),
         ),
         None => value.starts_with(['{', '[']).then(|| Fault::new("holds a value of another type")),
     }

@@ -1,4 +1,4 @@
-//! Finds columns by name in constant time.
+//! Finds columns by name in constant time, so that a wide file costs no more for each value.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ pub(crate) struct Names(HashMap<String, usize>);
 
 impl Names {
     pub(crate) fn of(columns: &[Column]) -> Self {
-        Self(columns.iter().enumerate().map(|(at, column)| (fold_name(&column.name), at)).collect())
+        columns.iter().map(|column| column.name.as_str()).collect()
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
@@ -20,5 +20,11 @@ impl Names {
     /// Numbers `name` as `at`, and says whether it is new.
     pub(crate) fn insert(&mut self, name: &str, at: usize) -> bool {
         self.0.insert(fold_name(name), at).is_none()
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Names {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
+        Self(names.into_iter().map(fold_name).zip(0..).collect())
     }
 }

@@ -1,4 +1,6 @@
 //! How a source writes dates and numbers, and its values in the form that the core's parsers read.
+//!
+//! A notation is declared and never guessed, since `01/02/2025` and `1.234` each have two meanings.
 
 use std::fmt::Write;
 
@@ -50,6 +52,10 @@ impl NullWords {
         Self { words: words.to_vec(), longest: words.iter().map(String::len).max().unwrap_or(0) }
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().map(String::as_str)
+    }
+
     #[inline]
     pub(crate) fn contains(&self, field: &str) -> bool {
         field.len() <= self.longest && self.words.iter().any(|word| word.bytes().eq(field.bytes()))
@@ -74,7 +80,7 @@ impl DateFormat {
     }
 
     /// Writes `written` as ISO 8601. What follows the pattern, such as a time or a zone, is kept.
-    fn rewrite(&self, written: &str, out: &mut String) -> Option<()> {
+    pub(crate) fn rewrite(&self, written: &str, out: &mut String) -> Option<()> {
         let mut parsed = Parsed::new();
         let rest = parse_and_remainder(&mut parsed, written, self.0.iter()).ok()?;
         // `%Y` would take the `25` of `01/02/25` for the year 25.
@@ -92,11 +98,27 @@ impl DateFormat {
     }
 }
 
+/// A date, also as midnight with no zone, which is how data frames and spreadsheets write one.
+pub(crate) fn parse_day(written: &str) -> Option<i32> {
+    text::parse_date(written).or_else(|| {
+        let wall = text::parse_datetime(written)?;
+        (wall % text::DAY == 0).then_some((wall / text::DAY) as i32)
+    })
+}
+
+/// Whether `text` is one of the words that exports commonly write for NULL.
+pub(crate) fn is_null_word(text: &str) -> bool {
+    const WORDS: [&str; 11] = ["", "-", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT", "nil", "None", "NULL"];
+    text.len() <= 4 && WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
 /// [`str::trim`], but quick for the usual value, which has nothing to trim.
 #[inline]
 pub(crate) fn trim(text: &str) -> &str {
-    let is_solid = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
-    if is_solid(text.as_bytes().first()) && is_solid(text.as_bytes().last()) { text } else { text.trim() }
+    let bytes = text.as_bytes();
+    let is_trimmed =
+        bytes.first().is_some_and(u8::is_ascii_graphic) && bytes.last().is_some_and(u8::is_ascii_graphic);
+    if is_trimmed { text } else { text.trim() }
 }
 
 /// Whether `text` starts with a date whose year is last, which only a `date_format` can settle.
@@ -108,30 +130,37 @@ pub(crate) fn is_year_last_date(text: &str) -> bool {
     else {
         return false;
     };
-    let day = |part: &str| part.parse::<u8>().ok().filter(|day| (1..=31).contains(day));
     // `1.2.10` is more likely a version, and `10-11-12` a code.
     let has_year = match year.parse::<u16>() {
         Ok(number) if year.len() == 4 => (1900..2200).contains(&number) || number == 9999,
         Ok(_) => year.len() == 2 && separator == '/',
         Err(_) => false,
     };
-    has_year && time.contains(':') && day(a).zip(day(b)).is_some_and(|(a, b)| a.min(b) <= 12)
+    has_year && time.contains(':') && day_number(a).zip(day_number(b)).is_some_and(|(a, b)| a.min(b) <= 12)
+}
+
+fn day_number(text: &str) -> Option<u8> {
+    text.parse().ok().filter(|day| (1..=31).contains(day))
 }
 
 /// Whether `text` is a number as some locale writes it: `12,50`, `1,234.50` or `1.234,50`.
 pub(crate) fn is_local_number(text: &str) -> bool {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
-    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    let is_whole = |whole: &str, marks: &[char]| {
-        let mut groups = whole.split(marks);
-        let first = groups.next().unwrap_or_default();
-        let is_plain = is_digits(first) && (first == "0" || !first.starts_with('0'));
-        is_plain && groups.all(|group| first.len() <= 3 && group.len() == 3 && is_digits(group))
-    };
-    let is_written_with = |point: char, mark: char| {
-        let (whole, fraction) = unsigned.split_once(point).unwrap_or((unsigned, "0"));
-        is_digits(fraction) && is_whole(whole, &[mark, '\'', ' ', '\u{a0}', '\u{202f}'])
-    };
     let may_be = unsigned.starts_with(|c: char| c.is_ascii_digit()) && !is_digits(unsigned);
-    may_be && (is_written_with(',', '.') || is_written_with('.', ','))
+    may_be && (is_written_with(unsigned, ',', '.') || is_written_with(unsigned, '.', ','))
+}
+
+/// Whether `number` has `point` before any decimals, and `mark` or a space between any thousands.
+fn is_written_with(number: &str, point: char, mark: char) -> bool {
+    let (whole, fraction) = number.split_once(point).unwrap_or((number, "0"));
+    let mut groups = whole.split([mark, '\'', ' ', '\u{a0}', '\u{202f}']);
+    let first = groups.next().unwrap_or_default();
+    is_digits(fraction)
+        && is_digits(first)
+        && (first == "0" || !first.starts_with('0'))
+        && groups.all(|group| first.len() <= 3 && group.len() == 3 && is_digits(group))
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -1,4 +1,6 @@
 //! The options under `source:`, checked and ready to use.
+//!
+//! A hint's examples have the quotes that YAML needs, so that they can be pasted.
 
 use chrono_tz::Tz;
 use encoding_rs::{Encoding, UTF_8};
@@ -27,7 +29,7 @@ impl Options {
             "delimiter",
             spec.delimiter.as_deref(),
             parse_delimiter,
-            "give one ASCII character other than a quote or a line break, such as `;`, `|` or `\\t`",
+            r#"give one ASCII character other than a quote or a line break, such as ";", "|" or "\t""#,
         );
         let encoding = problems.check(
             "encoding",
@@ -39,14 +41,15 @@ impl Options {
             "date_format",
             spec.date_format.as_deref(),
             DateFormat::new,
-            "give a strftime pattern with a year, a month and a day, such as `%d/%m/%Y` or `%m/%d/%y %I:%M %p`; \
-             for a zone, `%z` reads an offset, and a name needs `source.timezone` instead of `%Z`",
+            "give a strftime pattern with a year, a month and a day, such as \"%d/%m/%Y\" or \
+             \"%m/%d/%y %I:%M %p\"; for a zone, `%z` reads an offset, and a name needs \
+             `source.timezone` instead of `%Z`",
         );
         let decimal_comma = problems.check(
             "decimal_separator",
             spec.decimal_separator.map(String::from).as_deref(),
             |text| matches!(text, "," | ".").then_some(text == ","),
-            "give `,` or `.`",
+            r#"give "," or ".""#,
         );
         if !problems.0.is_empty() {
             return Err(problems.0);
@@ -107,6 +110,7 @@ fn parse_encoding(name: &str) -> Option<&'static Encoding> {
         "utf8sig" => "utf-8",
         _ => &name,
     };
-    let find = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
-    find(label).or_else(|| find(&label.replace('_', "-")))
+    [label, &label.replace('_', "-")]
+        .into_iter()
+        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
 }

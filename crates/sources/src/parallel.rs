@@ -1,4 +1,4 @@
-//! Work on several threads, with results in order.
+//! Work on several threads, with results in order. Few items are in flight, so memory stays flat.
 
 use std::{collections::VecDeque, num::NonZero, panic::resume_unwind, thread};
 
@@ -21,23 +21,25 @@ pub(crate) fn for_each_in_order<T: Send, U: Send>(
         return take(work(first)?);
     }
     let workers = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_WORKERS);
-    let mut finish = |worker: thread::ScopedJoinHandle<'_, Result<U>>| {
-        take(worker.join().unwrap_or_else(|panic| resume_unwind(panic))?)
-    };
     thread::scope(|scope| {
         let mut running = VecDeque::new();
         for item in [Ok(first)].into_iter().chain(items) {
             let is_last = item.is_err();
             let worker = thread::Builder::new().spawn_scoped(scope, || work(item?));
-            running
-                .push_back(worker.map_err(|error| Error::fatal(format!("cannot start a thread: {error}")))?);
+            running.push_back(worker.map_err(|error| Error::from_cause(error).at("cannot start a thread"))?);
             if is_last {
                 break;
             }
-            if running.len() > workers {
-                running.pop_front().map_or(Ok(()), &mut finish)?;
+            if running.len() > workers
+                && let Some(oldest) = running.pop_front()
+            {
+                take(result_of(oldest)?)?;
             }
         }
-        running.into_iter().try_for_each(finish)
+        running.into_iter().try_for_each(|worker| take(result_of(worker)?))
     })
+}
+
+fn result_of<T>(worker: thread::ScopedJoinHandle<'_, T>) -> T {
+    worker.join().unwrap_or_else(|panic| resume_unwind(panic))
 }

@@ -1,4 +1,6 @@
 //! The columns of a batch, and the shape of what they hold.
+//!
+//! Parts of a batch are surveyed apart and merged in order, and a merge only ever widens a shape.
 
 use mergeline_core::{
     Result,
@@ -31,9 +33,7 @@ pub(crate) enum Shape {
 impl Shape {
     /// The shape of a value that `types` hold.
     pub(crate) fn scalar(types: Types) -> Self {
-        let mut guess = Guess::default();
-        guess.see(types);
-        Self::Scalar(guess)
+        Self::Scalar(Guess::of(types))
     }
 
     /// Takes in the values of a later part of the batch.
@@ -53,20 +53,33 @@ impl Shape {
     }
 
     fn ty(&self) -> Option<ColumnType> {
-        let or_string = |shape: &Self| shape.ty().unwrap_or(ColumnType::String);
         match self {
             Self::Unknown => None,
             Self::Scalar(guess) => guess.ty(),
-            Self::Array(item) => Some(match or_string(item) {
+            Self::Array(item) => Some(match item.ty_or_string() {
                 ColumnType::Array(_) | ColumnType::Json => ColumnType::Json,
                 item => ColumnType::Array(Box::new(item)),
             }),
             Self::Struct(fields) if !fields.columns.is_empty() => {
-                let field = |(name, shape): &(String, Self)| Column::new(name, or_string(shape));
-                Some(ColumnType::Struct(fields.columns.iter().map(field).collect()))
+                let fields =
+                    fields.columns.iter().map(|(name, shape)| Column::new(name, shape.ty_or_string()));
+                Some(ColumnType::Struct(fields.collect()))
             }
             Self::Struct(_) | Self::Irregular => Some(ColumnType::Json),
         }
+    }
+
+    fn ty_or_string(&self) -> ColumnType {
+        self.ty().unwrap_or(ColumnType::String)
+    }
+
+    fn into_column(self, name: String) -> FoundColumn {
+        let mut column = FoundColumn::new(name, self.ty());
+        if let Self::Scalar(guess) = self {
+            column.before_text = guess.before_text();
+            column.is_mostly_text = guess.is_mostly_text();
+        }
+        column
     }
 }
 
@@ -112,13 +125,6 @@ impl Survey {
     }
 
     pub(crate) fn finish(self) -> Vec<FoundColumn> {
-        let found = |(name, shape): (String, Shape)| {
-            let mut column = FoundColumn::new(name, shape.ty());
-            if let Shape::Scalar(guess) = shape {
-                column.before_text = guess.before_text();
-            }
-            column
-        };
-        self.columns.into_iter().map(found).collect()
+        self.columns.into_iter().map(|(name, shape)| shape.into_column(name)).collect()
     }
 }

@@ -1,9 +1,12 @@
 //! Finds the header, and with it the delimiter.
+//!
+//! Exports often have a title above it, so the header is the first line that names the columns which
+//! every row must have. A line that lacks one is never taken for it.
 
 use std::cmp::Reverse;
 
 use mergeline_core::{
-    Result,
+    Error, Result,
     data::same_name,
     quoted,
     spec::{Format, suggest},
@@ -11,12 +14,13 @@ use mergeline_core::{
 
 use super::syntax::{Split, Splitter};
 use crate::{
-    blocks::{Text, line_ends_of},
+    blocks::{MAY_BE_UTF16, TextReader, line_ends_of},
     cells::Cells,
-    files::Scan,
+    input::choose_format,
     limits::{MAX_COLUMNS, MIB, check_columns},
     names::Names,
     options::parse_delimiter,
+    scan::Scan,
 };
 
 /// The header is among this many lines that are not blank, and ends within this many bytes.
@@ -47,7 +51,7 @@ struct Candidate {
 
 impl Header {
     /// Moves `text` past the header.
-    pub(super) fn read(text: &mut Text, scan: &Scan) -> Result<Self> {
+    pub(super) fn read(text: &mut TextReader, scan: &Scan) -> Result<Self> {
         let declared = read_separator_line(text)?;
         let delimiters = match scan.options.delimiter.or(declared) {
             Some(delimiter) => vec![delimiter],
@@ -67,34 +71,9 @@ impl Header {
         };
         text.advance(found.start);
         let line = text.advance(found.end - found.start);
-        let refuse = |message: &str| scan.input.refuse_line(line.first_line, message);
-        if line.text.contains('\0') {
-            let hint = "if the file is UTF-16 with no BOM, set `source.encoding: utf-16le`";
-            return Err(refuse("the header has NUL bytes").with_hint(hint));
-        }
-        if line.text.starts_with("{\"") && line.text.ends_with('}') {
-            return Err(refuse("this is JSON, not a CSV header").with_hint("set `source.format: jsonl`"));
-        }
-        if found.has_stray_quote {
-            return Err(
-                refuse("text follows a closing quote in the header").with_hint("check `source.delimiter`")
-            );
-        }
-        check_columns(found.names.len()).map_err(|error| refuse(error.message()))?;
-        // Even with no rows below it, such a line may be a row itself, or a failed export's apology.
-        if let Some(name) = scan.request.header_names.iter().find(|name| !has_name(&found.names, name)) {
-            let advice = suggest(name, found.names.iter().filter(|name| !name.is_empty()));
-            return Err(refuse(&format!("there is no column {}; {advice}", quoted(name))).with_hint(
-                "every file needs a header that names the key or, with no key, the partition column",
-            ));
-        }
-        let mut index = Names::default();
-        for (at, name) in found.names.iter().enumerate() {
-            if !name.is_empty() && !index.insert(name, at) {
-                let hint = "rename one of them; if this line is not the header, set `source.skip_lines`";
-                return Err(refuse(&format!("the header names {} twice", quoted(name))).with_hint(hint));
-            }
-        }
+        let place = format!("{}:{}", scan.input.name, line.first_line);
+        found.check(&line.text, &scan.request.header_names).map_err(|error| error.at(&place))?;
+        let index = index_of(&found.names).map_err(|error| error.at(&place))?;
         Ok(Self {
             delimiter: found.delimiter,
             names: found.names,
@@ -106,7 +85,7 @@ impl Header {
 }
 
 /// Moves past a first line such as `sep=;`, with which Excel declares the delimiter.
-fn read_separator_line(text: &mut Text) -> Result<Option<u8>> {
+fn read_separator_line(text: &mut TextReader) -> Result<Option<u8>> {
     let head = text.peek(16)?;
     let end = line_ends_of(head.as_bytes()).next().unwrap_or(0);
     let line = head[..end].trim_end_matches(['\r', '\n']).trim_matches('"');
@@ -115,6 +94,17 @@ fn read_separator_line(text: &mut Text) -> Result<Option<u8>> {
         text.advance(end);
     }
     Ok(delimiter)
+}
+
+fn index_of(names: &[String]) -> Result<Names> {
+    let mut index = Names::default();
+    for (at, name) in names.iter().enumerate() {
+        if !name.is_empty() && !index.insert(name, at) {
+            return Err(Error::refused(format!("the header names {} twice", quoted(name)))
+                .with_hint("rename one of them; if this line is not the header, set `source.skip_lines`"));
+        }
+    }
+    Ok(index)
 }
 
 fn has_name(names: &[String], wanted: &str) -> bool {
@@ -138,8 +128,7 @@ fn search(head: &str, delimiters: &[u8], wanted: &[String]) -> Option<Candidate>
         if line.matches == wanted.len() {
             return Some(line);
         }
-        let likeness = |line: &Candidate| (line.matches, line.names.len() > 1);
-        if fallback.as_ref().is_none_or(|best| likeness(&line) > likeness(best)) {
+        if fallback.as_ref().is_none_or(|best| line.likeness() > best.likeness()) {
             fallback = Some(line);
         }
     }
@@ -162,5 +151,32 @@ impl Candidate {
         let matches = wanted.iter().filter(|wanted| has_name(&names, wanted)).count();
         let Split { end, fields, has_stray_quote } = record;
         Some(Self { start, end, delimiter, names, fields, matches, has_stray_quote })
+    }
+
+    /// The greater, the more the line is like a header.
+    fn likeness(&self) -> (usize, bool) {
+        (self.matches, self.names.len() > 1)
+    }
+
+    /// Refuses this line, whose text is `raw`, unless it can be a header that names all of `wanted`.
+    fn check(&self, raw: &str, wanted: &[String]) -> Result<()> {
+        if raw.contains('\0') {
+            return Err(Error::refused("the header has NUL bytes").with_hint(MAY_BE_UTF16));
+        }
+        if raw.starts_with("{\"") && raw.ends_with('}') {
+            return Err(Error::refused("this is JSON, not a CSV header").with_hint(choose_format("jsonl")));
+        }
+        if self.has_stray_quote {
+            return Err(Error::refused("text follows a closing quote in the header").with_hint(
+                "check `source.delimiter`, and double any quote inside a quoted name; if this line is not \
+                 the header, set `source.skip_lines`",
+            ));
+        }
+        check_columns(self.names.len())?;
+        // Even with no rows below it, such a line may be a row itself, or a failed export's apology.
+        let Some(name) = wanted.iter().find(|name| !has_name(&self.names, name)) else { return Ok(()) };
+        let advice = suggest(name, self.names.iter().filter(|name| !name.is_empty()));
+        Err(Error::refused(format!("there is no column {}; {advice}", quoted(name)))
+            .with_hint("every file needs a header that names the key or, with no key, the partition column"))
     }
 }

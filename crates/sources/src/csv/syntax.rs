@@ -44,7 +44,6 @@ pub(super) struct Split {
     /// Where its line break starts.
     pub(super) end: usize,
     pub(super) fields: usize,
-
     /// Whether text follows the closing quote of a field.
     pub(super) has_stray_quote: bool,
 }
@@ -134,15 +133,15 @@ fn stops(text: &[u8], delimiter: u8) -> u64 {
         *flag = u8::from((byte == delimiter) | (byte == b'\n') | (byte == b'\r'));
     }
     // The product gathers the lowest bit of each of eight bytes in its highest byte.
-    let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |stops, eight| stops << 8 | gather(eight))
+    flags.as_chunks().0.iter().rev().fold(0, |stops, eight| {
+        stops << 8 | u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
 }
 
 /// Whether `record` has only separators, spaces and empty quotes.
 pub(super) fn is_blank(record: &str, delimiter: u8) -> bool {
-    let is_filler = |byte: u8| byte == delimiter || byte == b'"' || byte.is_ascii_whitespace();
-    let is_empty = |field: &str| matches!(field.trim_ascii(), "" | "\"\"");
-    record.bytes().all(is_filler) && record.split(char::from(delimiter)).all(is_empty)
+    record.bytes().all(|byte| byte == delimiter || byte == b'"' || byte.is_ascii_whitespace())
+        && record.split(char::from(delimiter)).all(|field| matches!(field.trim_ascii(), "" | "\"\""))
 }
 
 fn undouble(quoted: &str, out: &mut String) {

@@ -1,4 +1,4 @@
-//! A block's records as rows as wide as the header.
+//! A block's records as rows as wide as the header. A record of another width is bad, and never padded.
 
 use std::ops::Range;
 
@@ -11,10 +11,10 @@ use super::{
 use crate::{
     blocks::Block,
     cells::{Cell, Cells},
-    files::Scan,
+    chunk::Faults,
     misfit::Fault,
     notation::{NullWords, trim},
-    rows::Faults,
+    scan::Scan,
 };
 
 /// A malformed record is a row of NULLs, with a fault. A blank one is no row.

@@ -1,11 +1,11 @@
-//! Infers the shape of JSON values.
+//! Infers the shape of JSON values. What has no regular shape is `json`, which holds anything.
 
 use mergeline_core::data::MAX_NESTING;
 use serde_json::value::RawValue;
 
 use super::object::{self, Str};
 use crate::{
-    infer::{BOOL, TEXT, classify_number, classify_temporal, is_iso_temporal},
+    infer::{BOOL, Guess, TEXT, classify_number, classify_temporal, is_iso_temporal},
     notation::Notation,
     survey::{Shape, Survey},
 };
@@ -21,15 +21,24 @@ pub(super) fn observe(shape: &mut Shape, json: &str, depth: usize, notation: &No
             }
         }
         Some(b't' | b'f') => shape.merge(Shape::scalar(BOOL)),
-        Some(b'"') => {
-            // Quotes say that it is no number. JSON has no other way to write a date.
-            let text = serde_json::from_str(json).ok().map(|Str(text)| text);
-            let text = text.filter(|text| depth == 0 || is_iso_temporal(text));
-            let types = text.map_or(TEXT, |text| classify_temporal(&text, notation, &mut String::new()));
-            shape.merge(Shape::scalar(types));
-        }
+        Some(b'"') => shape.merge(Shape::Scalar(guess_string(json, depth, notation))),
         Some(_) => shape.merge(Shape::scalar(classify_number(json))),
     }
+}
+
+/// Quotes say that a value is no number. It may be a date, since JSON has no other way to write one.
+fn guess_string(json: &str, depth: usize, notation: &Notation) -> Guess {
+    let Ok(Str(text)) = serde_json::from_str(json) else { return Guess::of(TEXT) };
+    // `date_format` does not reach into arrays and structs.
+    let may_be_temporal = depth == 0 || is_iso_temporal(&text);
+    let types = if may_be_temporal { classify_temporal(&text, notation, &mut String::new()) } else { TEXT };
+    if types == TEXT && classify_number(&text) != TEXT {
+        // A number in quotes makes the column text, but is no sign that it was meant to be.
+        return Guess::of(TEXT);
+    }
+    let mut guess = Guess::default();
+    guess.see_text(&text, types);
+    guess
 }
 
 /// Gives `None` if only `json` can hold the value.

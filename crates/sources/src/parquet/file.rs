@@ -1,13 +1,20 @@
 //! A Parquet file as Arrow batches of bounded size, whatever its bytes are.
 
-use std::{fs::File, sync::Arc};
+use std::{
+    io::{BufReader, Read},
+    sync::Arc,
+};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, Schema};
+use bytes::Bytes;
 use mergeline_core::{Result, data::Column, quoted};
 use parquet::{
     arrow::{
-        arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder},
+        arrow_reader::{
+            ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+            ParquetRecordBatchReaderBuilder,
+        },
         parquet_to_arrow_schema,
     },
     basic::{Compression, Type as Physical},
@@ -29,6 +36,7 @@ use super::{
     node::{Node, with_views},
 };
 use crate::{
+    cursor::Cursor,
     input::Input,
     limits::{CHUNK_BYTES, ChunkSize, MAX_PARQUET_DEPTH, MAX_RECORD, check_columns, record_too_long},
     names::Names,
@@ -36,7 +44,7 @@ use crate::{
 
 pub(super) struct ParquetFile<'a> {
     input: &'a Input,
-    file: File,
+    file: Cursor,
     metadata: ArrowReaderMetadata,
     pub(super) columns: Arc<[(String, Node)]>,
     pub(super) index: Names,
@@ -47,7 +55,9 @@ impl<'a> ParquetFile<'a> {
     pub(super) fn open(input: &'a Input) -> Result<Self> {
         let file = input.open()?;
         let bytes = guarded(input, || read_footer(&file))?;
-        if guarded(input, || schema_depth(&bytes).ok_or("Corrupt schema"))? > MAX_PARQUET_DEPTH {
+        if guarded(input, || schema_depth(&bytes).ok_or_else(|| malformed("Corrupt schema")))?
+            > MAX_PARQUET_DEPTH
+        {
             return Err(
                 input.refuse(format!("the schema nests deeper than the limit of {MAX_PARQUET_DEPTH}"))
             );
@@ -72,49 +82,94 @@ impl<'a> ParquetFile<'a> {
     /// Every row, in batches that are small enough to be read as `columns`.
     pub(super) fn batches(&self, columns: &[Column]) -> impl Iterator<Item = Result<RecordBatch>> {
         let size = ChunkSize::new(columns, self.metadata.parquet_schema().num_columns());
-        let mut groups = self.metadata.metadata().row_groups().iter().enumerate();
-        let mut reader = None;
-        // A damaged page header can end a column early without an error.
-        let mut rows_due = 0;
-        let mut next = move || loop {
-            if let Some(batch) = guarded(self.input, || reader.as_mut().and_then(Iterator::next).transpose())?
+        Batches { file: self, most_rows: size.rows, next_group: 0, reader: None, rows_due: 0 }
+    }
+
+    /// A reader of the row group `at`, in batches of at most `most_rows`.
+    fn open_group(&self, at: usize, most_rows: usize) -> Result<ParquetRecordBatchReader> {
+        let group = self.metadata.metadata().row_group(at);
+        let row_bytes = mean_row_bytes(group);
+        if row_bytes > MAX_RECORD {
+            return Err(self.input.refuse(record_too_long()));
+        }
+        let mut codecs = group.columns().iter().map(|leaf| leaf.compression());
+        if codecs.any(|codec| matches!(codec, Compression::BROTLI(_) | Compression::LZO)) {
+            let error = self.input.refuse("Brotli and LZO pages cannot be read");
+            return Err(error.with_hint("write the file with Snappy, zstd, gzip or LZ4"));
+        }
+        guarded(self.input, || {
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
+                .with_row_groups(vec![at])
+                .with_batch_size((4 * CHUNK_BYTES / row_bytes).clamp(1, most_rows))
+                .build()
+        })
+    }
+}
+
+/// A file's rows, one row group after the other.
+struct Batches<'a> {
+    file: &'a ParquetFile<'a>,
+    most_rows: usize,
+    next_group: usize,
+    reader: Option<ParquetRecordBatchReader>,
+    /// What the current group has yet to give. A damaged page header can end it early without an error.
+    rows_due: i64,
+}
+
+impl Batches<'_> {
+    fn try_next(&mut self) -> Result<Option<RecordBatch>> {
+        let (input, groups) = (self.file.input, self.file.metadata.metadata().row_groups());
+        loop {
+            if let Some(batch) = guarded(input, || self.reader.as_mut().and_then(Iterator::next).transpose())?
             {
-                let batch: RecordBatch = batch;
-                rows_due -= batch.num_rows() as i64;
+                self.rows_due -= batch.num_rows() as i64;
                 return Ok(Some(batch));
             }
-            if rows_due != 0 {
-                return Err(self
-                    .input
-                    .refuse("the file is damaged: it has not the rows that its footer counts"));
+            if self.rows_due != 0 {
+                return Err(input.refuse("the file is damaged: it has not the rows that its footer counts"));
             }
-            let Some((at, group)) = groups.next() else { return Ok(None) };
-            rows_due = group.num_rows();
-            let row_bytes = mean_row_bytes(group);
-            if row_bytes > MAX_RECORD {
-                return Err(self.input.refuse(record_too_long()));
-            }
-            if group
-                .columns()
-                .iter()
-                .any(|leaf| matches!(leaf.compression(), Compression::BROTLI(_) | Compression::LZO))
-            {
-                let error = self.input.refuse("Brotli and LZO pages cannot be read");
-                return Err(error.with_hint("write the file with Snappy, zstd, gzip or LZ4"));
-            }
-            let rows = (4 * CHUNK_BYTES / row_bytes).clamp(1, size.rows);
-            reader = Some(guarded(self.input, || {
-                ParquetRecordBatchReaderBuilder::new_with_metadata(
-                    self.file.try_clone()?,
-                    self.metadata.clone(),
-                )
-                .with_row_groups(vec![at])
-                .with_batch_size(rows)
-                .build()
-            })?);
-        };
-        std::iter::from_fn(move || next().transpose())
+            let Some(group) = groups.get(self.next_group) else { return Ok(None) };
+            self.reader = Some(self.file.open_group(self.next_group, self.most_rows)?);
+            self.rows_due = group.num_rows();
+            self.next_group += 1;
+        }
     }
+}
+
+impl Iterator for Batches<'_> {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.try_next().transpose()
+    }
+}
+
+impl Length for Cursor {
+    fn len(&self) -> u64 {
+        self.file_length()
+    }
+}
+
+impl ChunkReader for Cursor {
+    type T = BufReader<Self>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::new(self.at(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        // A damaged length must not decide how much memory is taken.
+        if start.saturating_add(length as u64) > self.file_length() {
+            return Err(malformed("A page lies beyond the end of the file"));
+        }
+        let mut bytes = vec![0; length];
+        self.at(start).read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+fn malformed(what: &str) -> ParquetError {
+    ParquetError::General(what.into())
 }
 
 /// About how much a decoded row takes, leaving out what it shares with a dictionary.
@@ -125,14 +180,14 @@ fn mean_row_bytes(group: &RowGroupMetaData) -> usize {
     usize::try_from(mean.max(1)).unwrap_or(usize::MAX)
 }
 
-fn read_footer(file: &File) -> Result<Vec<u8>, ParquetError> {
-    let too_short = || ParquetError::General("The file is shorter than its footer".into());
-    let end = file.len().checked_sub(FOOTER_SIZE as u64).ok_or_else(too_short)?;
+fn read_footer(file: &Cursor) -> Result<Vec<u8>, ParquetError> {
+    const TOO_SHORT: &str = "The file is shorter than its footer";
+    let end = file.len().checked_sub(FOOTER_SIZE as u64).ok_or_else(|| malformed(TOO_SHORT))?;
     let tail = FooterTail::try_from(&file.get_bytes(end, FOOTER_SIZE)?[..])?;
     if tail.is_encrypted_footer() {
-        return Err(ParquetError::General("The file is encrypted".into()));
+        return Err(malformed("The file is encrypted"));
     }
-    let start = end.checked_sub(tail.metadata_length() as u64).ok_or_else(too_short)?;
+    let start = end.checked_sub(tail.metadata_length() as u64).ok_or_else(|| malformed(TOO_SHORT))?;
     Ok(file.get_bytes(start, tail.metadata_length())?.into())
 }
 

@@ -2,17 +2,19 @@
 
 use std::{
     cell::Cell,
-    fmt::Display,
     panic::{self, AssertUnwindSafe},
     sync::Once,
 };
 
-use mergeline_core::{Result, quoted};
+use mergeline_core::{Error, Result, quoted};
 
 use crate::input::Input;
 
 /// Calls the library, which panics on some damaged files. Such a panic is an error, and prints nothing.
-pub(super) fn guarded<T, E: Display>(input: &Input, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(super) fn guarded<T, E>(input: &Input, decode: impl FnOnce() -> Result<T, E>) -> Result<T>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {
@@ -26,11 +28,18 @@ pub(super) fn guarded<T, E: Display>(input: &Input, decode: impl FnOnce() -> Res
     IS_GUARDED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(decode));
     IS_GUARDED.set(false);
-    let cause = match outcome {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => quoted(error.to_string().rsplit("error: ").next().unwrap_or_default()),
-        Err(_) => "its data contradicts its metadata".to_owned(),
-    };
-    let hint = "it may be cut short, damaged, or of another `source.format`";
-    Err(input.refuse(format!("cannot read the file as Parquet: {cause}")).with_hint(hint))
+    match outcome {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(error)) => {
+            let reason = quoted(error.to_string().rsplit("error: ").next().unwrap_or_default());
+            Err(unreadable(input, &reason).caused_by(error))
+        }
+        Err(_) => Err(unreadable(input, "its data contradicts its metadata")),
+    }
+}
+
+fn unreadable(input: &Input, reason: &str) -> Error {
+    input.refuse(format!("cannot read the file as Parquet: {reason}")).with_hint(
+        "it may be cut short, damaged, or of another `source.format`; if it is compressed as a whole, unpack it",
+    )
 }

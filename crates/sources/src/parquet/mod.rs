@@ -10,6 +10,8 @@ mod guard;
 mod node;
 mod render;
 
+use std::sync::Arc;
+
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use mergeline_core::{
     Error, Result,
@@ -21,13 +23,14 @@ use mergeline_core::{
 use self::{cast::cast, file::ParquetFile, node::Node};
 use crate::{
     cells::{Cell, Cells},
-    files::Scan,
+    chunk::{ChunkBuilder, ChunkSchema, Faults},
+    hints::Origin,
     limits::{CHUNK_BYTES, MAX_RECORD, record_too_long},
     misfit::Fault,
     names::Names,
     notation::Notation,
     parallel::for_each_in_order,
-    rows::{Faults, Rows, Wanted},
+    scan::Scan,
     survey::Survey,
 };
 
@@ -45,36 +48,16 @@ pub(crate) fn survey(scan: &Scan) -> Result<Survey> {
 
 pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
     let file = ParquetFile::open(scan.input)?;
-    let wanted = Wanted::new(scan.file, &scan.request.columns);
-    let places: Vec<_> = wanted.columns.iter().map(|column| file.index.find(&column.name)).collect();
+    let schema = ChunkSchema::new(scan);
+    let places: Vec<_> = schema.columns.iter().map(|column| file.index.find(&column.name)).collect();
     let mut columns = places.iter().flatten().map(|&at| &file.columns[at]);
     if let Some((name, _)) = columns.find(|(_, node)| !node.is_supported()) {
         let error =
             scan.input.refuse(format!("column {} holds intervals, which have no column type", quoted(name)));
         return Err(error.with_hint("export it as text or as a number"));
     }
-    let convert_batch = |(first_row, batch): (u64, RecordBatch)| {
-        if batch.num_rows() == 1 && weight(&batch) > MAX_RECORD {
-            return Err(scan.input.refuse_line(first_row, record_too_long()));
-        }
-        let mut rows = Rows::new(&wanted, batch.num_rows(), Faults::new());
-        for (column, place) in wanted.columns.iter().zip(&places) {
-            match *place {
-                Some(at) => {
-                    add(&mut rows, column, &file.columns[at].1, batch.column(at), &scan.options.notation)
-                }
-                None => rows.add_absent(column),
-            }
-        }
-        let columns = file.columns.clone();
-        rows.finish(move |row| {
-            let mut json = String::new();
-            render::write_object(&columns, batch.columns(), row, &mut json);
-            Record::new(first_row + row as u64, json)
-        })
-    };
     let mut next_row = 1;
-    let batches = file.batches(wanted.columns).flat_map(|batch| match batch {
+    let batches = file.batches(schema.columns).flat_map(|batch| match batch {
         Ok(batch) => light_slices(batch).into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     });
@@ -83,7 +66,39 @@ pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Re
         next_row += batch.num_rows() as u64;
         if scan.request.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok((first_row, batch)) }
     });
-    for_each_in_order(numbered, convert_batch, emit)
+    let columns = &file.columns;
+    for_each_in_order(
+        numbered,
+        |(first_row, batch)| to_chunk(batch, first_row, columns, &places, &schema, scan),
+        emit,
+    )
+}
+
+/// `batch` has the file's `columns`, and `places` says which of them each requested column is.
+fn to_chunk(
+    batch: RecordBatch,
+    first_row: u64,
+    columns: &Arc<[(String, Node)]>,
+    places: &[Option<usize>],
+    schema: &ChunkSchema,
+    scan: &Scan,
+) -> Result<Chunk> {
+    if batch.num_rows() == 1 && weight(&batch) > MAX_RECORD {
+        return Err(scan.input.refuse_line(first_row, record_too_long()));
+    }
+    let mut chunk = ChunkBuilder::new(schema, batch.num_rows(), Faults::new());
+    for (column, place) in schema.columns.iter().zip(places) {
+        match *place {
+            Some(at) => add(&mut chunk, column, &columns[at].1, batch.column(at), &scan.options.notation),
+            None => chunk.add_absent(column),
+        }
+    }
+    let columns = columns.clone();
+    chunk.finish(move |row| {
+        let mut json = String::new();
+        render::write_object(&columns, batch.columns(), row, &mut json);
+        Record::new(first_row + row as u64, json)
+    })
 }
 
 fn weight(batch: &RecordBatch) -> usize {
@@ -102,25 +117,29 @@ fn light_slices(batch: RecordBatch) -> Vec<RecordBatch> {
         .collect()
 }
 
-fn add(rows: &mut Rows, column: &Column, node: &Node, array: &ArrayRef, notation: &Notation) {
+fn add(chunk: &mut ChunkBuilder, column: &Column, node: &Node, array: &ArrayRef, notation: &Notation) {
     if let Some(array) = cast(node, array, &column.ty, notation.zone) {
-        return rows.add_array(array);
+        return chunk.add_array(array);
     }
     let mut cells = Cells::new("", array.len());
     for row in 0..array.len() {
         let cell = cell(column, node, array, row, &mut cells).unwrap_or_else(|cause| {
             let mut value = String::new();
             render::write_text(node, array, row, &mut value);
-            rows.add_fault(row, Fault::because(column, &value, Fault::new(cause)));
+            chunk.add_fault(row, Fault::because(column, &value, Fault::new(cause)));
             Cell::NULL
         });
         cells.all.push(cell);
     }
-    let date_format = notation.date_format.clone().filter(|_| matches!(node, Node::Text));
-    rows.add_texts(
+    let (origin, date_format) = match node {
+        Node::Text => (Origin::Text, notation.date_format.clone()),
+        _ => (Origin::Typed, None),
+    };
+    chunk.add_texts(
         column,
         cells.column(0, 1),
         &Notation { zone: notation.zone, date_format, decimal_comma: false },
+        origin,
     );
 }
 

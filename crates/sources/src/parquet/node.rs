@@ -72,7 +72,6 @@ impl Node {
             DataType::Timestamp(..) => Self::Plain(infer::TIMESTAMP),
             DataType::Utf8View if leaf.converted_type() == ConvertedType::JSON => Self::Json,
             DataType::Utf8View => Self::Text,
-
             DataType::FixedSizeBinary(12) if leaf.physical_type() == Physical::INT96 => Self::Int96,
             DataType::FixedSizeBinary(16) if leaf.logical_type_ref() == Some(&LogicalType::Uuid) => {
                 Self::Uuid
@@ -131,19 +130,27 @@ pub(super) fn with_views(field: &FieldRef) -> FieldRef {
 
 /// About how many bytes `array` takes once its views are copied out.
 pub(super) fn weight(array: &dyn Array) -> usize {
-    let lengths = |views: &[u128]| views.iter().map(|&view| view as u32 as usize).sum();
-    let items = |offsets: &[i32], all: &dyn Array| {
-        let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
-        weight(&all.slice(start, end - start))
-    };
     let own: usize = match array.data_type() {
-        DataType::Utf8View => lengths(array.as_string_view().views()),
-        DataType::BinaryView => lengths(array.as_binary_view().views()),
+        DataType::Utf8View => viewed_bytes(array.as_string_view().views()),
+        DataType::BinaryView => viewed_bytes(array.as_binary_view().views()),
         DataType::FixedSizeBinary(_) => array.as_fixed_size_binary().value_data().len(),
-        DataType::List(_) => items(array.as_list().value_offsets(), array.as_list::<i32>().values()),
-        DataType::Map(..) => items(array.as_map().value_offsets(), array.as_map().entries()),
+        DataType::List(_) => {
+            weight_of_items(array.as_list().value_offsets(), array.as_list::<i32>().values())
+        }
+        DataType::Map(..) => weight_of_items(array.as_map().value_offsets(), array.as_map().entries()),
         DataType::Struct(_) => array.as_struct().columns().iter().map(|field| weight(field)).sum(),
         _ => 0,
     };
     own + 4 * array.len()
+}
+
+/// The lowest 32 bits of a view are its value's length.
+fn viewed_bytes(views: &[u128]) -> usize {
+    views.iter().map(|&view| view as u32 as usize).sum()
+}
+
+/// The weight of the part of `items` that `offsets` span.
+fn weight_of_items(offsets: &[i32], items: &dyn Array) -> usize {
+    let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+    weight(&items.slice(start, end - start))
 }

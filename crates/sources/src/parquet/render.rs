@@ -48,8 +48,8 @@ pub(super) fn write_json(node: &Node, array: &dyn Array, row: usize, out: &mut S
         _ => {
             let start = out.len();
             write_text(node, array, row, out);
-            let is_json = || serde_json::from_str::<serde::de::IgnoredAny>(&out[start..]).is_ok();
-            if !(matches!(node, Node::Plain(_) | Node::Json) && is_json()) {
+            let may_be_json = matches!(node, Node::Plain(_) | Node::Json);
+            if !(may_be_json && serde_json::from_str::<serde::de::IgnoredAny>(&out[start..]).is_ok()) {
                 let text = out.split_off(start);
                 write_string(out, |out| out.push_str(&text));
             }
@@ -85,14 +85,11 @@ fn write_plain(array: &dyn Array, row: usize, out: &mut String) {
     fn at<T: ArrowPrimitiveType>(array: &dyn Array, row: usize) -> T::Native {
         array.as_primitive::<T>().value(row)
     }
-    let float = |x: f32| Value::Float64(x.to_string().parse().unwrap_or(x.into()));
-    let nanos = |count: i64, unit: i128| i128::from(count) * unit;
     downcast_integer_array!(
         array => write(out, array.value(row)),
         DataType::Boolean => write(out, array.as_boolean().value(row)),
-        // A narrow float is read as the decimal that it shows: 0.1, not 0.10000000149.
-        DataType::Float16 => write(out, float(at::<Float16Type>(array, row).to_f32())),
-        DataType::Float32 => write(out, float(at::<Float32Type>(array, row))),
+        DataType::Float16 => write(out, widened(at::<Float16Type>(array, row).to_f32())),
+        DataType::Float32 => write(out, widened(at::<Float32Type>(array, row))),
         DataType::Float64 => write(out, Value::Float64(at::<Float64Type>(array, row))),
         DataType::Decimal128(_, scale) => write_decimal(at::<Decimal128Type>(array, row), *scale, out),
         DataType::Decimal256(_, scale) => write_decimal(at::<Decimal256Type>(array, row), *scale, out),
@@ -106,6 +103,15 @@ fn write_plain(array: &dyn Array, row: usize, out: &mut String) {
         }
         other => write(out, other),
     )
+}
+
+/// A narrow float as the decimal that it shows: 0.1, not 0.10000000149.
+fn widened(float: f32) -> Value {
+    Value::Float64(float.to_string().parse().unwrap_or(float.into()))
+}
+
+fn nanos(count: i64, nanos_in_each: i128) -> i128 {
+    i128::from(count) * nanos_in_each
 }
 
 /// The counts of a timestamp array, and the nanoseconds in each.

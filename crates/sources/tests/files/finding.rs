@@ -2,11 +2,11 @@
 
 use std::{fs, path::Path};
 
-use mergeline_core::{ErrorKind, source::Source, spec::SourceSpec};
+use mergeline_core::{Error, ErrorKind, source::Source, spec::SourceSpec};
 use mergeline_sources::Files;
 use tempfile::TempDir;
 
-use crate::support::{assert_says, csv};
+use crate::support::{assert_says, csv, gzip};
 
 /// A folder whose own name would be a glob.
 fn landing() -> TempDir {
@@ -49,12 +49,17 @@ fn a_glob_may_span_folders() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_name_that_is_not_utf8_is_matched() {
+fn names_that_are_not_utf8_are_matched_and_stay_apart() {
     use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
     let sample = csv("id\n1\n");
-    fs::write(sample.folder.path().join(OsStr::from_bytes(b"\x92\x83.csv")), "id\n2\n").unwrap();
-    assert_eq!(sample.open().names().len(), 2);
+    for name in [&b"\x82\xa0.csv"[..], b"\x82\xa2.csv", b"\xe8\x8c.csv"] {
+        fs::write(sample.folder.path().join(OsStr::from_bytes(name)), "id\n2\n").unwrap();
+    }
+    assert_eq!(
+        paths(&sample.spec, sample.folder.path(), &[]),
+        ["in.csv", "\u{fffd}{82}\u{fffd}{a0}.csv", "\u{fffd}{82}\u{fffd}{a2}.csv", "\u{fffd}{e88c}.csv"]
+    );
 }
 
 #[test]
@@ -76,6 +81,55 @@ fn only_a_landing_folder_may_be_empty() {
 }
 
 #[test]
+fn a_folder_is_pointed_out_with_a_glob_that_matches_its_files() {
+    let folder = landing();
+    fs::create_dir_all(folder.path().join("[lake]/day=1")).unwrap();
+    fs::create_dir(folder.path().join("dump")).unwrap();
+    for name in ["[lake]/_SUCCESS", "[lake]/day=1/a.snappy.JSON.gz", "dump/part-0"] {
+        fs::write(folder.path().join(name), "").unwrap();
+    }
+    for (path, only_new_files, glob, files) in [
+        ("data", false, "data/*.csv", 3),
+        ("data/", true, "data/*.csv", 3),
+        ("[lake]", true, "[[]lake[]]/*/*.JSON.gz", 1),
+        ("du*", false, "du*/*", 1),
+        ("data/folder.csv", true, "data/folder.csv/*.csv", 0),
+    ] {
+        let mut spec = spec(path);
+        spec.only_new_files = only_new_files;
+        let error = Files::open(&spec, folder.path(), &[]).unwrap_err();
+        assert_says(error.hint().unwrap(), &["folder", &format!("{glob:?}")]);
+        spec.path = Some(glob.into());
+        assert_eq!(paths(&spec, folder.path(), &[]).len(), files, "{glob}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn readers_of_a_pipes_copy_do_not_disturb_each_other() {
+    use std::{io::Write, os::fd::AsRawFd};
+
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let writing = std::thread::spawn(move || write!(writer, "id\n{}", "1234567\n".repeat(300_000)).unwrap());
+    let sample = csv("").typed("id int64");
+    let files = Files::open(&sample.spec, sample.folder.path(), &[format!("/dev/fd/{}", reader.as_raw_fd())])
+        .unwrap();
+    writing.join().unwrap();
+    let (identity, mut rows) = (files.identify(0).unwrap(), 0);
+    let read = files.read(&sample.request, &mut |chunk| {
+        rows += chunk.rows.num_rows();
+        files.identify(0).map(|again| assert_eq!(again, identity))
+    });
+    assert_eq!(read.map(|()| rows).unwrap(), 300_000);
+}
+
+#[test]
+fn an_error_keeps_its_cause() {
+    let error = csv(&gzip("id\n1\n")[..12]).try_load().unwrap_err();
+    assert!(std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>()), "{error}");
+}
+
+#[test]
 fn the_digest_is_xxh3_128() {
     assert_eq!(csv("").open().identify(0).unwrap().digest, "99aa06d3014798d86001c324468d497f");
     assert_eq!(csv("abc").open().identify(0).unwrap().digest, "06b05ab6733a618578af5f94892f3950");
@@ -85,11 +139,9 @@ fn the_digest_is_xxh3_128() {
 fn a_file_that_changes_or_vanishes_fails_the_read() {
     let sample = csv("id\n1\n").typed("id int64");
     let (files, path) = (sample.open(), sample.folder.path().join("in.csv"));
-    let mut rewrite = |_| {
-        fs::write(&path, "id\n1\n2\n").unwrap();
-        Ok(())
-    };
-    assert_says(files.read(&sample.request, &mut rewrite).unwrap_err().message(), &["in.csv", "changed"]);
+    let read =
+        files.read(&sample.request, &mut |_| fs::write(&path, "id\n1\n2\n").map_err(Error::from_cause));
+    assert_says(read.unwrap_err().message(), &["in.csv", "changed"]);
     fs::remove_file(&path).unwrap();
     assert_says(files.survey(&sample.request).unwrap_err().message(), &["in.csv", "vanished"]);
 }
@@ -97,11 +149,11 @@ fn a_file_that_changes_or_vanishes_fails_the_read() {
 #[test]
 fn a_cancelled_read_stops() {
     let sample = csv(format!("id\n{}", "1\n".repeat(500_000))).typed("id int64");
-    let mut cancel = |_| {
+    let read = sample.open().read(&sample.request, &mut |_| {
         sample.request.cancel.cancel();
         Ok(())
-    };
-    assert_eq!(sample.open().read(&sample.request, &mut cancel).unwrap_err().kind(), ErrorKind::Interrupted);
+    });
+    assert_eq!(read.unwrap_err().kind(), ErrorKind::Interrupted);
 }
 
 #[test]

@@ -46,6 +46,21 @@ fn the_last_row_of_the_last_file_counts() {
 }
 
 #[test]
+fn a_column_is_mostly_text_if_most_of_its_values_are_plainly_so() {
+    let codes = format!("v\n{}{}", "1001\n".repeat(40_000), "A7\n".repeat(40_001));
+    for (sample, is_mostly_text) in [
+        (csv(codes), true),
+        (csv("v\n1001\n1002\nA7\nB8\n"), false),
+        (csv("v\n5\nNA\nNA\nnull\n"), false),
+        (file("a.csv", "v\n1\n").and("b.jsonl", "{\"v\":\"a\"}\n{\"v\":\"b\"}\n"), true),
+        (jsonl("{\"v\":1}\n{\"v\":\"2\"}\n{\"v\":\"3\"}\n"), false),
+    ] {
+        let found = sample.open().survey(&sample.request).unwrap().remove(0);
+        assert_eq!((found.before_text, found.is_mostly_text), (Some(ColumnType::Int64), is_mostly_text));
+    }
+}
+
+#[test]
 fn known_and_empty_columns_are_not_inferred() {
     let sample = csv("id,v\n1,\n").typed("ID string");
     let found = sample.open().survey(&sample.request).unwrap();

@@ -26,7 +26,7 @@ fn a_line_that_does_not_fit_is_a_bad_row() {
     for (line, words) in [
         (r#"{"id":2"#, "not valid JSON"),
         (r#"{"id":2} {"id":3}"#, "trailing characters"),
-        (r#"{"id":NaN}"#, "write it in quotes"),
+        (r#"{"id":NaN}"#, "put it in quotes"),
         ("[2]", "not a JSON object"),
         (r#"{"id":2,"ID":3}"#, "twice"),
         (r#"{"":2}"#, "empty"),

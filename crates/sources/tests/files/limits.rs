@@ -25,7 +25,9 @@ fn measure(sample: &Sample) -> (usize, usize) {
 
 #[test]
 fn an_endless_record_is_refused_long_before_its_end() {
-    let after = |start: &str, filler: &str| [zstd(start), zstd(filler.repeat(MIB)).repeat(10_000)].concat();
+    fn after(start: &str, filler: &str) -> Vec<u8> {
+        [zstd(start), zstd(filler.repeat(MIB)).repeat(10_000)].concat()
+    }
     csv(after("id\n1\n", "x")).is_refused(&["in.csv:3", "32 MiB"]);
     csv(after("id\n1\n\"", "x\n")).is_refused(&["in.csv:3", "32 MiB", "quote"]);
     csv(after("", "x")).is_refused(&["header", "1 MiB"]);
@@ -34,7 +36,9 @@ fn an_endless_record_is_refused_long_before_its_end() {
 
 #[test]
 fn a_record_may_have_32_mib() {
-    let with_record = |length| csv(format!("v\na\n{}\r\nb\n", "x".repeat(length))).typed("v string");
+    fn with_record(length: usize) -> Sample {
+        csv(format!("v\na\n{}\r\nb\n", "x".repeat(length))).typed("v string")
+    }
     assert_eq!(measure(&with_record(32 * MIB)).0, 3);
     with_record(32 * MIB + 1).is_refused(&["in.csv:3", "32 MiB"]);
     parquet(StringArray::from(vec!["x".repeat(33 * MIB)])).is_refused(&["32 MiB"]);
@@ -42,10 +46,15 @@ fn a_record_may_have_32_mib() {
 
 #[test]
 fn a_batch_may_have_ten_thousand_columns() {
-    let names = |count: usize| (0..count).map(|at| format!("c{at}"));
-    let header = |count| names(count).collect::<Vec<_>>().join(",");
-    let keys =
-        |count, between| names(count).map(|name| format!("\"{name}\":1")).collect::<Vec<_>>().join(between);
+    fn names(count: usize) -> impl Iterator<Item = String> {
+        (0..count).map(|at| format!("c{at}"))
+    }
+    fn header(count: usize) -> String {
+        names(count).collect::<Vec<_>>().join(",")
+    }
+    fn keys(count: usize, between: &str) -> String {
+        names(count).map(|name| format!("\"{name}\":1")).collect::<Vec<_>>().join(between)
+    }
     assert_eq!(
         csv(format!("{}\n{}", header(10_000), ["1"; 10_000].join(","))).load().values[0].len(),
         10_000
@@ -62,7 +71,9 @@ fn a_batch_may_have_ten_thousand_columns() {
 
 #[test]
 fn deep_or_wide_objects_become_json_and_then_bad_rows() {
-    let nested = |depth| jsonl(format!("{{\"v\":{}1{}}}", "{\"a\":".repeat(depth), "}".repeat(depth)));
+    fn nested(depth: usize) -> Sample {
+        jsonl(format!("{{\"v\":{}1{}}}", "{\"a\":".repeat(depth), "}".repeat(depth)))
+    }
     assert!(nested(15).load().types().contains("<a int64>"));
     assert!(nested(16).load().types().contains("<a json>"));
     assert_eq!(nested(16).rows().len(), 1);
@@ -75,21 +86,23 @@ fn deep_or_wide_objects_become_json_and_then_bad_rows() {
 
 #[test]
 fn a_nested_value_may_have_a_million_items_and_fields() {
-    let fields: Vec<_> = (1..1_000).map(|at| format!("f{at} bool")).collect();
-    let with_items = |count| {
+    fn with_items(count: usize) -> Sample {
+        let fields: Vec<_> = (1..1_000).map(|at| format!("f{at} bool")).collect();
         jsonl(format!("{{\"v\":[{}]}}", vec!["null"; count].join(",")))
             .typed(&format!("v array<struct<{}>>", fields.join(",")))
-    };
+    }
     assert_eq!(measure(&with_items(1_000)).0, 1);
     with_items(1_001).has_bad_row(1, &["limit of 1000000"]);
 }
 
 #[test]
 fn a_parquet_schema_may_have_a_hundred_levels() {
-    let nested = |levels| {
-        let wrap = |child, _| Arc::new(StructArray::try_from(vec![("a", child)]).unwrap()) as ArrayRef;
-        parquet((1..levels).fold(Arc::new(Int8Array::from(vec![1])) as ArrayRef, wrap))
-    };
+    fn nested(levels: usize) -> Sample {
+        let leaf = Arc::new(Int8Array::from(vec![1])) as ArrayRef;
+        parquet(
+            (1..levels).fold(leaf, |child, _| Arc::new(StructArray::try_from(vec![("a", child)]).unwrap())),
+        )
+    }
     // Only the writer needs the room.
     let write = std::thread::Builder::new().stack_size(64 * MIB).spawn(move || [100, 101].map(nested));
     let [deepest, too_deep] = write.unwrap().join().unwrap();

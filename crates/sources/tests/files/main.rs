@@ -5,6 +5,7 @@
 mod csv;
 mod encodings;
 mod finding;
+mod hints;
 mod inference;
 mod jsonl;
 mod limits;

@@ -23,8 +23,11 @@ fn between(least: impl Into<i128>, most: impl Into<i128>) -> impl Strategy<Value
     prop_oneof![Just(least), Just(most), least..=most]
 }
 
+fn instants() -> impl Strategy<Value = i128> {
+    between(*text::INSTANTS.start(), *text::INSTANTS.end())
+}
+
 fn value(ty: &ColumnType) -> BoxedStrategy<Value> {
-    let instants = || between(*text::INSTANTS.start(), *text::INSTANTS.end());
     let present = match ty {
         ColumnType::String => "[a\",;\t\r\n \\\\茶🍵\u{fffd}\u{0}]{0,6}".prop_map(Value::String).boxed(),
         ColumnType::Int64 => between(i64::MIN, i64::MAX).prop_map(|n| Value::Int64(n as i64)).boxed(),
@@ -45,10 +48,12 @@ fn value(ty: &ColumnType) -> BoxedStrategy<Value> {
         ColumnType::Timestamp => instants().prop_map(|n| Value::Timestamp(n as i64)).boxed(),
         ColumnType::Bytes => vec(any::<u8>(), 0..4).prop_map(Value::Bytes).boxed(),
         ColumnType::Array(item) => vec(value(item), 0..3).prop_map(Value::Array).boxed(),
-        ColumnType::Struct(fields) => {
-            let named = |field: &Column| (Just(field.name.clone()), value(&field.ty));
-            fields.iter().map(named).collect::<Vec<_>>().prop_map(Value::Struct).boxed()
-        }
+        ColumnType::Struct(fields) => fields
+            .iter()
+            .map(|field| (Just(field.name.clone()), value(&field.ty)))
+            .collect::<Vec<_>>()
+            .prop_map(Value::Struct)
+            .boxed(),
         _ => select(&[r#"{"a":[1e400,null]}"#, r#""a\"b""#, "1.50"])
             .prop_map(|json| Value::Json(json.into()))
             .boxed(),
@@ -60,10 +65,17 @@ fn rows() -> impl Strategy<Value = Vec<Row>> {
     vec(columns(COLUMNS).iter().map(|column| value(&column.ty)).collect::<Vec<_>>(), 1..6)
 }
 
+fn field(value: &Value) -> String {
+    if *value == Value::Null { CSV_NULL.to_owned() } else { value.to_string() }
+}
+
+fn object(columns: &[Column], row: &Row) -> Value {
+    Value::Struct(columns.iter().map(|column| column.name.clone()).zip(row.clone()).collect())
+}
+
 fn separated(rows: &[Row], delimiter: u8) -> Vec<u8> {
     let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
     writer.write_record(columns(COLUMNS).iter().map(|column| &column.name)).unwrap();
-    let field = |value: &Value| if *value == Value::Null { CSV_NULL.to_owned() } else { value.to_string() };
     rows.iter().for_each(|row| writer.write_record(row.iter().map(field)).unwrap());
     writer.into_inner().unwrap()
 }
@@ -71,11 +83,13 @@ fn separated(rows: &[Row], delimiter: u8) -> Vec<u8> {
 /// `rows` in every format, with the name of each file.
 fn written(rows: &[Row]) -> [(&'static str, Vec<u8>); 4] {
     let columns = columns(COLUMNS);
-    let object = |row: &Row| Value::Struct(columns.iter().map(|c| c.name.clone()).zip(row.clone()).collect());
     [
         ("in.csv", separated(rows, b',')),
         ("in.tsv.gz", gzip(separated(rows, b'\t'))),
-        ("in.jsonl", rows.iter().map(|row| format!("{}\n", object(row))).collect::<String>().into_bytes()),
+        (
+            "in.jsonl",
+            rows.iter().map(|row| format!("{}\n", object(&columns, row))).collect::<String>().into_bytes(),
+        ),
         ("in.parquet", parquet_bytes(&record_batch(&columns, rows).unwrap())),
     ]
 }

@@ -140,8 +140,10 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     pub(crate) fn rows(&self) -> Vec<String> {
-        let show = |row: &Row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join("|");
-        self.values.iter().map(show).collect()
+        self.values
+            .iter()
+            .map(|row| row.iter().map(ToString::to_string).collect::<Vec<_>>().join("|"))
+            .collect()
     }
 
     pub(crate) fn types(&self) -> String {

@@ -1,4 +1,6 @@
 //! Gathers converted columns into a chunk, and sets the bad rows aside.
+//!
+//! Every record ends up either among the chunk's rows or among its bad rows, with its first fault.
 
 use std::collections::BTreeMap;
 
@@ -11,37 +13,58 @@ use mergeline_core::{
     source::{BadRow, Chunk, Record},
 };
 
-use crate::{convert::convert, misfit::Fault, notation::Notation};
+use crate::{
+    convert::convert,
+    hints::{Context, Origin},
+    misfit::Fault,
+    names::Names,
+    notation::Notation,
+    scan::Scan,
+};
 
 /// What all chunks of one file share.
-pub(crate) struct Wanted<'a> {
-    pub(crate) file: usize,
+pub(crate) struct ChunkSchema<'a> {
+    file: usize,
     pub(crate) columns: &'a [Column],
-    schema: SchemaRef,
+    arrow: SchemaRef,
+    /// The columns that the table has already.
+    stored: Names,
 }
 
-impl<'a> Wanted<'a> {
-    pub(crate) fn new(file: usize, columns: &'a [Column]) -> Self {
-        Self { file, columns, schema: arrow_schema(columns) }
+impl<'a> ChunkSchema<'a> {
+    pub(crate) fn new(scan: &Scan<'a>) -> Self {
+        let columns = &scan.request.columns;
+        let stored = scan.request.stored.iter().map(String::as_str).collect();
+        Self { file: scan.file, columns, arrow: arrow_schema(columns), stored }
+    }
+
+    /// The circumstances in which values from `origin` are read as `column`.
+    pub(crate) fn context<'c>(
+        &self,
+        column: &Column,
+        notation: &'c Notation,
+        origin: Origin<'c>,
+    ) -> Context<'c> {
+        Context { notation, origin, is_stored: self.stored.find(&column.name).is_some() }
     }
 }
 
 /// The first fault of each bad row.
 pub(crate) type Faults = BTreeMap<usize, Fault>;
 
-/// A chunk in the making. The wanted columns are added in their order.
-pub(crate) struct Rows<'a> {
-    wanted: &'a Wanted<'a>,
+/// A chunk in the making. The schema's columns are added in their order.
+pub(crate) struct ChunkBuilder<'a> {
+    schema: &'a ChunkSchema<'a>,
     count: usize,
     arrays: Vec<ArrayRef>,
     absent: Vec<String>,
     faults: Faults,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> ChunkBuilder<'a> {
     /// `count` rows, of which some are already known to be bad.
-    pub(crate) fn new(wanted: &'a Wanted<'a>, count: usize, faults: Faults) -> Self {
-        Self { wanted, count, arrays: Vec::with_capacity(wanted.columns.len()), absent: Vec::new(), faults }
+    pub(crate) fn new(schema: &'a ChunkSchema<'a>, count: usize, faults: Faults) -> Self {
+        Self { schema, count, arrays: Vec::with_capacity(schema.columns.len()), absent: Vec::new(), faults }
     }
 
     pub(crate) fn add_texts<'t>(
@@ -49,9 +72,11 @@ impl<'a> Rows<'a> {
         column: &Column,
         texts: impl ExactSizeIterator<Item = Option<&'t str>>,
         notation: &Notation,
+        origin: Origin,
     ) {
+        let context = self.schema.context(column, notation, origin);
         self.arrays.push(convert(texts, &column.ty, notation, &mut |row, text| {
-            self.faults.entry(row).or_insert_with(|| Fault::misfit(column, text, notation));
+            self.faults.entry(row).or_insert_with(|| Fault::misfit(column, text, &context));
         }));
     }
 
@@ -70,20 +95,20 @@ impl<'a> Rows<'a> {
 
     /// `record` finds the record behind a row, counting the bad ones too.
     pub(crate) fn finish(self, record: impl Fn(usize) -> Record + Send + 'static) -> Result<Chunk> {
-        let Self { wanted, count, arrays, absent, faults } = self;
+        let Self { schema, count, arrays, absent, faults } = self;
         let options = RecordBatchOptions::new().with_row_count(Some(count));
-        let rows = RecordBatch::try_new_with_options(wanted.schema.clone(), arrays, &options);
-        let rows = rows.map_err(Error::fatal)?;
+        let rows = RecordBatch::try_new_with_options(schema.arrow.clone(), arrays, &options);
+        let rows = rows.map_err(Error::from_cause)?;
         let mut chunk = if faults.is_empty() {
-            Chunk::new(wanted.file, rows, record)
+            Chunk::new(schema.file, rows, record)
         } else {
             let is_good: Vec<bool> = (0..count).map(|row| !faults.contains_key(&row)).collect();
             let good: Vec<usize> = (0..count).filter(|&row| is_good[row]).collect();
             let bad =
                 faults.into_iter().map(|(row, fault)| BadRow::new(record(row), fault.reason, fault.hint));
             let bad = bad.collect();
-            let rows = filter_record_batch(&rows, &BooleanArray::from(is_good)).map_err(Error::fatal)?;
-            let mut chunk = Chunk::new(wanted.file, rows, move |row| record(good[row]));
+            let rows = filter_record_batch(&rows, &BooleanArray::from(is_good)).map_err(Error::from_cause)?;
+            let mut chunk = Chunk::new(schema.file, rows, move |row| record(good[row]));
             chunk.bad = bad;
             chunk
         };
