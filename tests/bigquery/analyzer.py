@@ -10,7 +10,7 @@ import importlib
 import os
 import pathlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -102,14 +102,17 @@ class Analyzer:
         language.enabled_language_features.extend(features["FEATURE_" + name].number for name in FEATURES.split())
         kinds = enums["supported_statement_kinds"].values
         language.supported_statement_kinds.extend(kind.number for kind in kinds if kind.name.endswith("_STMT"))
-        self.options.system_variables.add(name_path=["row_count"], type=to_type({"type": "INT64"}))
-        self.options.query_parameters.add(name="commit_number", type=to_type({"type": "INT64"}))
+        for variable in (["row_count"], ["script", "bytes_billed"]):
+            self.options.system_variables.add(name_path=variable, type=to_type({"type": "INT64"}))
         self.tables = {name: [(f["name"], to_type(f)) for f in fields] for name, fields in tables.items()}
         self.variables: dict[str, Any] = {}
         self.source = b""
 
-    def rejections(self, script: str) -> list[str]:
-        """What is wrong with `script`. A statement that cannot be checked counts as wrong."""
+    def rejections(self, script: str, parameters: Iterable[Field] = ()) -> list[str]:
+        """What is wrong with `script` and its query `parameters`. A statement that cannot be checked is wrong."""
+        del self.options.query_parameters[:]
+        for parameter in parameters:
+            self.options.query_parameters.add(name=parameter["name"], type=to_type(parameter["parameterType"]))
         self.source, self.variables = script.encode(), {}
         request = pb.ParseRequest(sql_statement=script, allow_script=True, options=self.options.language_options)
         try:

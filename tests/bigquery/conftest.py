@@ -94,7 +94,7 @@ def proxy(emulator):
         # What `mergeline query` sends is the test's own, and so is a job that could not succeed.
         shape = GENERATED.sub("", job.sql)
         if job.step != "query" and not (job.step == "stage" and job.error) and shape not in accepted:
-            assert "\n\n".join(analyzer.rejections(job.sql)) == ""
+            assert "\n\n".join(analyzer.rejections(job.sql, job.query.get("queryParameters", []))) == ""
             accepted.add(shape)
 
 

@@ -245,3 +245,30 @@ def test_more_than_4000_partitions_are_refused(pipeline, strategy):
     assert "4001 partitions" in failure(target.start("plan", *target.batch(*lines)))
     assert "split the batch" in target.refused(*lines)
     assert target.relations() == []
+
+
+def test_a_column_with_a_default_fills_itself_in_new_rows_and_keeps_its_value_in_merged_ones(pipeline):
+    target = pipeline("upsert", primary_key="id")
+    target.query("CREATE TABLE $t (id INT64, origin STRING DEFAULT 'default', v STRING)")
+    target.run("id,origin,v", "1,given,a")
+    target.run("id,v", "1,b", "2,c")
+    assert target.rows() == ["1|given|b", "2|default|c"]
+
+
+def test_a_column_with_a_default_fills_itself_in_a_replaced_partition_alone(pipeline):
+    target = pipeline("partition-replace", partition_by="day")
+    target.query("CREATE TABLE $t (day DATE, origin STRING DEFAULT 'default') PARTITION BY day")
+    target.run("day,origin", "2025-03-01,given", "2025-03-02,given")
+    target.run("day", "2025-03-02")
+    assert target.rows() == ["2025-03-01|given", "2025-03-02|default"]
+
+
+def test_the_hint_to_declare_a_key_is_given_only_where_a_declaration_helps(pipeline):
+    assert "target.columns" in pipeline("upsert", primary_key="id").refused("id", "1e300")
+    assert pipeline("upsert", primary_key="id", columns={"id": "string"}).run("id", "1e300")["rows_written"] == 1
+
+    adopted = pipeline("upsert", primary_key="id")
+    adopted.table += "_adopted"
+    adopted.query("CREATE TABLE $t (id FLOAT64)")
+    errors = adopted.refused("id", "1.5")
+    assert "choose another key" in errors and "target.columns" not in errors

@@ -192,3 +192,13 @@ def test_the_modes_do_not_mix(pipeline, first, second):
     pipeline("append-log", primary_key="id", sink_options=f"dml={first}").run("id,v", "1,a")
     errors = pipeline("append-log", primary_key="id", sink_options=f"dml={second}").refused("id,v", "1,b")
     assert f"was written with `dml: {first}`" in errors
+
+
+def test_compaction_keeps_the_values_of_a_column_with_a_default(make):
+    target = make("side-table-join")
+    target.query("CREATE TABLE $t_base (id INT64, origin STRING DEFAULT 'default', v STRING)")
+    target.query("INSERT INTO $t_base VALUES (1, 'old', 'a'), (2, 'old', 'b')")
+    target.strategy["base_table"] = f"{target.table}_base"
+    target.run("id,origin,v", "2,given,c", "3,given,d")
+    target.compact()
+    assert (target.rows(), stored(target)) == (["1|old|a", "2|given|c", "3|given|d"], 0)

@@ -20,6 +20,3 @@ mod postgres;
 mod sqlite;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod width;
-
-#[cfg(feature = "bigquery")]
-use mergeline_sql as sql;

@@ -55,6 +55,8 @@ WHERE t2.`_ml_newest` = 1
 -- Job: commit
 BEGIN
   DECLARE _ml_this_commit INT64;
+  DECLARE _ml_rows_written INT64 DEFAULT 0;
+  DECLARE _ml_rows_deleted INT64 DEFAULT 0;
   BEGIN TRANSACTION;
   UPDATE `my-project.shop.orders__state` AS state
   SET commits = state.commits + 1, known_columns = 24
@@ -74,6 +76,7 @@ BEGIN
     t1.`_ml_row`,
     CASE WHEN t1.`_ml_deleted` THEN CURRENT_TIMESTAMP() ELSE NULL END AS `_ml_deleted_at`
   FROM `my-project.shop._ml_batch_RUN` AS t1;
+  SET _ml_rows_written = _ml_rows_written + @@row_count;
   INSERT INTO `my-project.shop.orders__runs`
     (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
     `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)

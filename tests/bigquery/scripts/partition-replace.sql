@@ -37,6 +37,8 @@ CLUSTER BY `number`;
 -- Job: commit
 BEGIN
   DECLARE _ml_this_commit INT64;
+  DECLARE _ml_rows_written INT64 DEFAULT 0;
+  DECLARE _ml_rows_deleted INT64 DEFAULT 0;
   BEGIN TRANSACTION;
   UPDATE `my-project.shop.orders__state` AS state
   SET commits = state.commits + 1, known_columns = 19
@@ -64,6 +66,8 @@ BEGIN
     OR stored.`day` >= DATE '2025-03-05' AND stored.`day` < DATE '2025-03-06'
   ) THEN
     DELETE;
+  SET _ml_rows_deleted = _ml_rows_deleted + @@row_count - @rows_of_step_1;
+  SET _ml_rows_written = _ml_rows_written + @rows_of_step_1;
   INSERT INTO `my-project.shop.orders__runs`
     (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
     `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)

@@ -38,6 +38,8 @@ CLUSTER BY `number`;
 -- Job: commit
 BEGIN
   DECLARE _ml_this_commit INT64;
+  DECLARE _ml_rows_written INT64 DEFAULT 0;
+  DECLARE _ml_rows_deleted INT64 DEFAULT 0;
   DECLARE _ml_found_1 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
   DECLARE _ml_found_1_parts ARRAY<DATE>;
   BEGIN TRANSACTION;
@@ -76,6 +78,7 @@ BEGIN
     WHEN NOT MATCHED THEN
       INSERT (`id`, `day`, `v`)
       VALUES (incoming.`id`, incoming.`day`, incoming.`v`);
+    SET _ml_rows_written = _ml_rows_written + @@row_count;
   ELSE
     MERGE `my-project.shop.orders` AS stored
     USING (
@@ -89,6 +92,7 @@ BEGIN
     WHEN NOT MATCHED THEN
       INSERT (`id`, `day`, `v`)
       VALUES (incoming.`id`, incoming.`day`, incoming.`v`);
+    SET _ml_rows_written = _ml_rows_written + @@row_count;
   END IF;
   INSERT INTO `my-project.shop.orders__runs`
     (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,

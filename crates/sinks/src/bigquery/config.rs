@@ -1,18 +1,16 @@
 //! The sink's options, from the project file or from a URL.
+//!
+//! A URL may hold a secret by mistake, so no error repeats it.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use async_trait::async_trait;
-use mergeline_core::{
-    Error, Result, quoted,
-    sink::{Sink, SinkConfig, SinkContext},
-};
+use mergeline_core::{Error, Result, quoted};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use url::Url;
 
-use super::{names, sink::BigQuery};
+use super::names::{self, TableId};
 
 const URL_FORM: &str = "write it as bigquery://PROJECT/DATASET?location=asia-northeast1";
 
@@ -46,11 +44,11 @@ pub(super) struct Config {
     #[serde(default)]
     pub replace_with: ReplaceWith,
     /// If false, writes with jobs alone, as the free sandbox demands. Loads can then only append.
-    #[serde(default = "yes")]
+    #[serde(default = "dml_by_default")]
     pub dml: bool,
 }
 
-fn yes() -> bool {
+fn dml_by_default() -> bool {
     true
 }
 
@@ -66,27 +64,31 @@ pub(super) enum ReplaceWith {
 }
 
 impl Config {
-    /// The emulator's address, if there is one.
-    pub(super) fn endpoint(&self) -> Result<Option<Url>> {
-        let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.username().is_empty()
-                && url.password().is_none()
-                && url.query().is_none()
+    pub(super) fn parse_url(url: &str) -> Result<Self> {
+        // A project's id may hold a colon, which a URL parser would take for the start of a port.
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        let path = path.strip_prefix("bigquery://").filter(|path| !path.contains('@'));
+        let Some((project, dataset)) = path.and_then(|path| path.trim_end_matches('/').split_once('/'))
+        else {
+            return Err(bad_url("does not name a project and a dataset, and only those"));
         };
-        let parse = |text| {
-            Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
-                Error::usage("BigQuery's `endpoint` is not a plain http or https address")
-                    .with_hint("write it as http://127.0.0.1:9050, with no user, password or query")
-            })
-        };
-        self.endpoint.as_deref().map(parse).transpose()
+        let mut options = json!({"project": project, "dataset": dataset});
+        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match key.strip_prefix("labels.") {
+                Some(label) => options["labels"][label] = value.into(),
+                None => options[&*key] = url_option(&key, &value)?,
+            }
+        }
+        let config = Self::deserialize(options)
+            .map_err(|error| bad_url(&format!("has a bad option: {error}")).caused_by(error))?;
+        config.check()?;
+        Ok(config)
     }
 
-    fn check(&self) -> Result<()> {
-        let as_usage =
-            |error: Error| Error::usage(error.message()).with_hint(error.hint().unwrap_or(URL_FORM));
-        names::check_project(&self.project).and(names::check_dataset(&self.dataset)).map_err(as_usage)?;
+    pub(super) fn check(&self) -> Result<()> {
+        if let Err(error) = names::check_project(&self.project).and(names::check_dataset(&self.dataset)) {
+            return Err(Error::usage(error.message()).with_hint(error.hint().unwrap_or(URL_FORM)));
+        }
         names::check_labels(&self.labels)?;
         if self.endpoint()?.is_some() && (self.key_file.is_some() || self.impersonate.is_some()) {
             return Err(Error::usage("credentials are never sent to a BigQuery `endpoint`")
@@ -94,47 +96,52 @@ impl Config {
         }
         Ok(())
     }
+
+    /// The emulator's address, if there is one.
+    pub(super) fn endpoint(&self) -> Result<Option<Url>> {
+        let Some(endpoint) = &self.endpoint else { return Ok(None) };
+        match Url::parse(endpoint) {
+            Ok(url) if is_plain_address(&url) => Ok(Some(url)),
+            _ => Err(Error::usage("BigQuery's `endpoint` is not a plain http or https address")
+                .with_hint("write it as http://127.0.0.1:9050, with no user, password or query")),
+        }
+    }
+
+    /// Completes `table`, `dataset.table` or `project.dataset.table`.
+    pub(super) fn table_id(&self, name: &str) -> TableId {
+        let mut parts = name.rsplitn(3, '.');
+        TableId {
+            table: parts.next().unwrap_or_default().into(),
+            dataset: parts.next().unwrap_or(&self.dataset).into(),
+            project: parts.next().unwrap_or(&self.project).into(),
+        }
+    }
 }
 
-#[async_trait]
-impl SinkConfig for Config {
-    fn from_url(text: &str) -> Result<Self> {
-        let mistake = |what: String| Error::usage(format!("the BigQuery URL {what}")).with_hint(URL_FORM);
-        // A project's id may hold a colon, which a URL parser would take for the start of a port.
-        let (path, query) = text.split_once('?').unwrap_or((text, ""));
-        let path = path.strip_prefix("bigquery://").filter(|path| !path.contains('@'));
-        let Some((project, dataset)) = path.and_then(|path| path.trim_end_matches('/').split_once('/'))
-        else {
-            return Err(mistake("does not name a project and a dataset, and only those".into()));
-        };
-        let mut options = json!({"project": project, "dataset": dataset});
-        for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
-            match (key.strip_prefix("labels."), &*key) {
-                (Some(label), _) => options["labels"][label] = value.into(),
-                (None, "dml" | "maximum_bytes_billed") => {
-                    let scalar = value.parse::<Json>().ok().filter(|json| json.is_boolean() || json.is_u64());
-                    options[&*key] = scalar.ok_or_else(|| mistake(format!("has a bad value for `{key}`")))?;
-                }
-                (None, "location" | "endpoint" | "key_file" | "impersonate" | "replace_with") => {
-                    options[&*key] = value.into();
-                }
-                _ => {
-                    return Err(mistake(format!("has the unknown option {}", quoted(key))).with_hint(
-                        "it takes location, endpoint, key_file, impersonate, maximum_bytes_billed, \
-                         labels.NAME, replace_with and dml",
-                    ));
-                }
-            }
+/// The `value` of an option in a URL, with the type that it has in the project file.
+fn url_option(key: &str, value: &str) -> Result<Json> {
+    match key {
+        "location" | "endpoint" | "key_file" | "impersonate" | "replace_with" => Ok(value.into()),
+        "dml" | "maximum_bytes_billed" => {
+            let scalar = value.parse::<Json>().ok().filter(|json| json.is_boolean() || json.is_u64());
+            scalar.ok_or_else(|| bad_url(&format!("has a bad value for `{key}`")))
         }
-        let config =
-            Self::deserialize(options).map_err(|error| mistake(format!("has a bad option: {error}")))?;
-        config.check().map(|()| config)
+        _ => Err(bad_url(&format!("has the unknown option {}", quoted(key))).with_hint(
+            "it takes location, endpoint, key_file, impersonate, maximum_bytes_billed, \
+             labels.NAME, replace_with and dml",
+        )),
     }
+}
 
-    async fn open(&self, context: &SinkContext) -> Result<Box<dyn Sink>> {
-        self.check()?;
-        Ok(Box::new(BigQuery::open(self.clone(), context).await?))
-    }
+fn bad_url(problem: &str) -> Error {
+    Error::usage(format!("the BigQuery URL {problem}")).with_hint(URL_FORM)
+}
+
+fn is_plain_address(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+        && url.username().is_empty()
+        && url.password().is_none()
+        && url.query().is_none()
 }
 
 #[cfg(test)]
@@ -143,7 +150,7 @@ mod tests {
 
     #[test]
     fn a_url_takes_every_option() {
-        let config = Config::from_url(
+        let config = Config::parse_url(
             "bigquery://example.com:shop/sales?location=EU&dml=false&maximum_bytes_billed=1000\
              &labels.team=data&replace_with=delete_insert&endpoint=http://127.0.0.1:9050",
         )
@@ -167,7 +174,7 @@ mod tests {
             ("bigquery://shop/sales-eu", "`sales-eu`"),
             ("bigquery://shop/sales?labels.Team=data", "`Team`"),
         ] {
-            let error = Config::from_url(url).unwrap_err();
+            let error = Config::parse_url(url).unwrap_err();
             assert_eq!(error.kind(), mergeline_core::ErrorKind::Usage, "{url}");
             let error = error.to_string();
             assert!(error.contains(wanted) && !error.contains("hunter2"), "{url}: {error}");

@@ -8,27 +8,25 @@ use mergeline_core::{
     plan::{Node, Query, Scope, Write},
     sink::{Commit, Ddl},
 };
+use mergeline_sql::Renderer;
 
-use super::sink::BigQuery;
-use crate::sql::Renderer;
+use super::session::Session;
 
-impl BigQuery {
-    pub(super) async fn dry_run(&self, commit: &Commit) -> Result<Option<u64>> {
-        let Some(queries) = billed_queries(commit) else { return Ok(None) };
-        let mut total = 0;
-        for query in queries {
-            let sql = Renderer::new(&self.sql()).with_commit_number("0".into()).query(&query)?;
-            let Some(bytes) = self.api.dry_run(sql).await? else { return Ok(None) };
-            total += bytes;
-        }
-        Ok(Some(total))
+pub(super) async fn bytes_scanned(session: &Session, commit: &Commit) -> Result<Option<u64>> {
+    let Some(queries) = billed_queries(commit) else { return Ok(None) };
+    let mut total = 0;
+    for query in queries {
+        let sql = Renderer::new(&session.dialect()).with_commit_number("0".into()).query(&query)?;
+        let Some(bytes) = session.api.dry_run(sql).await? else { return Ok(None) };
+        total += bytes;
     }
+    Ok(Some(total))
 }
 
 /// Queries that together scan what the commit would, unless that depends on the batch's keys or on
 /// tables and columns that do not exist yet.
 fn billed_queries(commit: &Commit) -> Option<Vec<Query>> {
-    if commit.ddl.iter().any(|ddl| matches!(ddl, Ddl::CreateTable(_) | Ddl::AddColumns(..))) {
+    if commit.ddl.iter().any(|ddl| hinders_dry_run(ddl, commit)) {
         return None;
     }
     let mut queries = Vec::new();
@@ -36,18 +34,37 @@ fn billed_queries(commit: &Commit) -> Option<Vec<Query>> {
         let changed = match write {
             Write::Insert(..) => None,
             Write::Replace(_, scope, _) => Some(scope.clone()),
-            Write::Merge(table, merge) => Some(match merge.within.clone() {
-                Some(partitions) => Scope::Partitions(partitions),
-                None => table.partitioning.is_none().then_some(Scope::Everything)?,
-            }),
+            Write::Merge(table, merge) => match &merge.within {
+                Some(partitions) => Some(Scope::Partitions(partitions.clone())),
+                None if table.partitioning.is_none() => Some(Scope::Everything),
+                None => return None,
+            },
             _ => return None,
         };
         let whole = Query::scan(write.table());
         queries.extend(changed.map(|scope| scope.predicate().into_iter().fold(whole, Query::filter)));
         let rows = write.rows();
         if rows.reads(&|node| matches!(node, Node::Scan(_))) {
-            queries.push((!rows.reads(&|node| matches!(node, Node::Staged(_)))).then(|| rows.clone())?);
+            if rows.reads(&|node| matches!(node, Node::Staged(_))) {
+                return None;
+            }
+            queries.push(rows.clone());
         }
     }
     Some(queries)
+}
+
+/// Columns that an upgrade of the stored format adds do not, since no step touches their tables.
+fn hinders_dry_run(ddl: &Ddl, commit: &Commit) -> bool {
+    match ddl {
+        Ddl::CreateTable(_) => true,
+        Ddl::AddColumns(table, _) => commit.steps.iter().any(|step| {
+            step.write.table().name == table.name
+                || step
+                    .write
+                    .rows()
+                    .reads(&|node| matches!(node, Node::Scan(read) if read.name == table.name))
+        }),
+        _ => false,
+    }
 }

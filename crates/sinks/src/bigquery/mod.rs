@@ -1,18 +1,19 @@
 //! The BigQuery sink.
 //!
-//! A batch is [staged](staging) through a load job. A commit is then [rendered](script), and
-//! [carried out](commit) as one transaction or, under `dml: false`, as [numbered jobs](numbered).
+//! A batch is [staged](staging) through a load job. A commit is [rendered](script) as GoogleSQL, and
+//! [carried out](commit) as one transaction or, under `dml: false`, as jobs that append and overwrite.
+//! Every request goes through [`api`], and [`sink`] ties the parts together.
 
-mod admit;
 mod api;
 mod commit;
 mod config;
-mod doubts;
 mod estimate;
+mod limits;
+mod metadata;
 mod names;
-mod numbered;
 mod schema;
 mod script;
+mod session;
 mod sink;
 mod staging;
 mod values;

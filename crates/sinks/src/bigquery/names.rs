@@ -1,11 +1,11 @@
 //! What BigQuery allows in names, and how names and text are quoted.
+//!
+//! No character of a name or a text can end its quotes.
 
 use std::{collections::BTreeMap, fmt::Write};
 
 use gcp_bigquery_client::model::table_reference::TableReference;
 use mergeline_core::{Error, Result, quoted};
-
-use super::config::Config;
 
 const LONGEST_LABEL: usize = 63;
 /// Of the 64 labels that a job may have, the rest are Mergeline's.
@@ -32,23 +32,14 @@ pub(super) struct TableId {
 }
 
 impl TableId {
-    /// Completes `table`, `dataset.table` or `project.dataset.table`.
-    pub(super) fn new(config: &Config, name: &str) -> Self {
-        let mut parts = name.rsplitn(3, '.');
-        let mut next = |default: &str| parts.next().unwrap_or(default).to_owned();
-        Self { table: next(""), dataset: next(&config.dataset), project: next(&config.project) }
-    }
-
     pub(super) fn check(&self) -> Result<()> {
         check_project(&self.project)?;
         check_dataset(&self.dataset)?;
-        // Beyond ASCII, BigQuery goes by Unicode's categories, and is left to say so itself.
-        let allowed = |c: char| c.is_alphanumeric() || "_- ".contains(c) || !(c.is_ascii() || c.is_control());
-        require(
-            (1..=1024).contains(&self.table.len()) && self.table.chars().all(allowed),
-            ("table", &self.table),
-            "use letters, digits, `_`, `-` and spaces, up to 1,024 bytes",
-        )
+        if (1..=1024).contains(&self.table.len()) && self.table.chars().all(is_allowed_in_table_name) {
+            return Ok(());
+        }
+        Err(bad_name("table", &self.table)
+            .with_hint("use letters, digits, `_`, `-` and spaces, up to 1,024 bytes"))
     }
 
     pub(super) fn sql(&self) -> String {
@@ -65,25 +56,29 @@ impl TableId {
     }
 }
 
-fn require(is_allowed: bool, (kind, name): (&str, &str), rule: &str) -> Result<()> {
-    if is_allowed {
-        return Ok(());
-    }
-    Err(Error::refused(format!("BigQuery does not allow the {kind} name {}", quoted(name))).with_hint(rule))
+fn bad_name(kind: &str, name: &str) -> Error {
+    Error::refused(format!("BigQuery does not allow the {kind} name {}", quoted(name)))
+}
+
+/// Beyond ASCII, BigQuery goes by Unicode's categories, and is left to say so itself.
+fn is_allowed_in_table_name(c: char) -> bool {
+    c.is_alphanumeric() || "_- ".contains(c) || !(c.is_ascii() || c.is_control())
 }
 
 pub(super) fn check_project(name: &str) -> Result<()> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
-    require(
-        name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(allowed),
-        ("project", name),
-        "give the project's id, such as `my-project-123`",
-    )
+    if name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+    {
+        return Ok(());
+    }
+    Err(bad_name("project", name).with_hint("give the project's id, such as `my-project-123`"))
 }
 
 pub(super) fn check_dataset(name: &str) -> Result<()> {
-    let is_allowed = (1..=1024).contains(&name.len()) && name.chars().all(is_word);
-    require(is_allowed, ("dataset", name), "use ASCII letters, digits and `_`")
+    if (1..=1024).contains(&name.len()) && name.chars().all(is_word) {
+        return Ok(());
+    }
+    Err(bad_name("dataset", name).with_hint("use ASCII letters, digits and `_`"))
 }
 
 pub(super) fn check_column(name: &str) -> Result<()> {
@@ -97,26 +92,31 @@ pub(super) fn check_column(name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    require(false, ("column", name), &format!("rename it in the source: a name {rule}"))
+    Err(bad_name("column", name).with_hint(format!("rename it in the source: a name {rule}")))
 }
 
 pub(super) fn check_labels(labels: &BTreeMap<String, String>) -> Result<()> {
     if labels.len() > MOST_LABELS {
         return Err(Error::usage(format!("BigQuery's `labels` may have at most {MOST_LABELS} entries")));
     }
-    let is_bad = |(key, value): &(&String, &String)| {
-        !key.starts_with(char::is_alphabetic) || label(key) != **key || label(value) != **value
-    };
-    labels.iter().find(is_bad).map_or(Ok(()), |(key, value)| {
-        Err(Error::usage(format!("BigQuery does not allow the label {}: {}", quoted(key), quoted(value)))
-            .with_hint("use up to 63 lower-case letters, digits, `_` and `-`; start the name with a letter"))
-    })
+    for (key, value) in labels {
+        if !key.starts_with(char::is_alphabetic) || label(key) != *key || label(value) != *value {
+            let message = format!("BigQuery does not allow the label {}: {}", quoted(key), quoted(value));
+            return Err(Error::usage(message).with_hint(
+                "use up to 63 lower-case letters, digits, `_` and `-`; start the name with a letter",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The nearest thing to `text` that a label can hold.
 pub(super) fn label(text: &str) -> String {
-    let keep = |c: char| if c == '-' || (c.is_alphanumeric() && !c.is_uppercase()) { c } else { '_' };
-    text.to_lowercase().chars().map(keep).take(LONGEST_LABEL).collect()
+    text.to_lowercase().replace(|c| !is_allowed_in_label(c), "_").chars().take(LONGEST_LABEL).collect()
+}
+
+fn is_allowed_in_label(c: char) -> bool {
+    c == '-' || (c.is_alphanumeric() && !c.is_uppercase())
 }
 
 fn is_word(c: char) -> bool {

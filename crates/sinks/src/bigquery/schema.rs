@@ -1,6 +1,9 @@
 //! BigQuery's schemas as Mergeline's columns, and types as GoogleSQL spells them.
+//!
+//! A column keeps its exact type as its `native` one, and a type that Mergeline lacks travels as text, so
+//! that nothing of an adopted table is lost.
 
-use mergeline_core::data::{Bound, Column, ColumnType};
+use mergeline_core::data::{Bound, Column, ColumnType, same_name};
 use serde::{Deserialize, Serialize};
 
 use super::names::identifier;
@@ -27,6 +30,8 @@ struct Field {
     scale: Option<String>,
     #[serde(skip_serializing)]
     range_element_type: Option<RangeElement>,
+    #[serde(skip_serializing)]
+    default_value_expression: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -49,6 +54,12 @@ impl Schema {
         let fields = self.fields.iter().flatten();
         fields.filter(|field| field.has_mode("REQUIRED")).map(|field| field.name.clone()).collect()
     }
+
+    /// The columns that have a default value.
+    pub(super) fn with_default(&self) -> Vec<String> {
+        let fields = self.fields.iter().flatten();
+        fields.filter(|field| field.has_default()).map(|field| field.name.clone()).collect()
+    }
 }
 
 impl Field {
@@ -67,6 +78,13 @@ impl Field {
         self.mode.as_deref() == Some(mode)
     }
 
+    /// A default of NULL is what every column has.
+    fn has_default(&self) -> bool {
+        self.default_value_expression
+            .as_ref()
+            .is_some_and(|sql| !sql.is_empty() && !sql.eq_ignore_ascii_case("NULL"))
+    }
+
     fn column(&self) -> Column {
         let item = self.item();
         if !self.has_mode("REPEATED") {
@@ -81,41 +99,56 @@ impl Field {
 
     /// The column, as if it were not repeated.
     fn item(&self) -> Column {
-        let of = |ty| Column::new(&self.name, ty);
-        let number = |text: &Option<String>| text.as_ref().and_then(|text| text.parse::<u32>().ok());
         let digits = number(&self.precision).map(|precision| (precision, number(&self.scale).unwrap_or(0)));
         match (self.kind.as_str(), number(&self.max_length), digits) {
-            ("INTEGER", ..) => of(ColumnType::Int64),
-            ("FLOAT", ..) => of(ColumnType::Float64),
-            ("BOOLEAN", ..) => of(ColumnType::Bool),
-            ("RECORD" | "STRUCT", ..) => {
-                let fields: Vec<_> = self.fields.iter().flatten().map(Self::column).collect();
-                let is_usual = fields.iter().all(|field| field.native.is_none());
-                let name = struct_name(&fields, column_type);
-                let column = of(ColumnType::Struct(fields));
-                if is_usual { column } else { column.with_native(name, Vec::new()) }
-            }
-            (kind @ ("STRING" | "BYTES"), Some(length), _) => {
-                of(if kind == "STRING" { ColumnType::String } else { ColumnType::Bytes })
-                    .with_native(format!("{kind}({length})"), vec![Bound::Length(length as usize)])
-            }
-            ("NUMERIC", _, Some((precision, scale))) => of(ColumnType::Numeric).with_native(
+            ("INTEGER", ..) => self.typed(ColumnType::Int64),
+            ("FLOAT", ..) => self.typed(ColumnType::Float64),
+            ("BOOLEAN", ..) => self.typed(ColumnType::Bool),
+            ("RECORD" | "STRUCT", ..) => self.as_struct(),
+            (kind @ ("STRING" | "BYTES"), Some(length), _) => self
+                .typed(if kind == "STRING" { ColumnType::String } else { ColumnType::Bytes })
+                .with_native(format!("{kind}({length})"), vec![Bound::Length(length as usize)]),
+            ("NUMERIC", _, Some((precision, scale))) => self.typed(ColumnType::Numeric).with_native(
                 format!("NUMERIC({precision}, {scale})"),
                 vec![Bound::Decimal(precision, scale)],
             ),
-            // What Mergeline has no type for travels as text, so that nothing of it is lost.
             ("BIGNUMERIC", _, Some((precision, scale))) => {
-                of(ColumnType::String).with_native(format!("BIGNUMERIC({precision}, {scale})"), Vec::new())
+                self.as_text(format!("BIGNUMERIC({precision}, {scale})"))
             }
             ("RANGE", ..) => {
                 let element = self.range_element_type.as_ref().map_or("DATE", |element| &element.kind);
-                of(ColumnType::String).with_native(format!("RANGE<{element}>"), Vec::new())
+                self.as_text(format!("RANGE<{element}>"))
             }
-            (kind, ..) => {
-                kind.parse().map_or_else(|_| of(ColumnType::String).with_native(kind, Vec::new()), of)
-            }
+            (kind, ..) => kind.parse().map_or_else(|_| self.as_text(kind.into()), |ty| self.typed(ty)),
         }
     }
+
+    fn typed(&self, ty: ColumnType) -> Column {
+        Column::new(&self.name, ty)
+    }
+
+    fn as_text(&self, native: String) -> Column {
+        self.typed(ColumnType::String).with_native(native, Vec::new())
+    }
+
+    fn as_struct(&self) -> Column {
+        let fields: Vec<_> = self.fields.iter().flatten().map(Self::column).collect();
+        if fields.iter().all(|field| field.native.is_none()) {
+            return self.typed(ColumnType::Struct(fields));
+        }
+        let native = struct_name(&fields, column_type);
+        self.typed(ColumnType::Struct(fields)).with_native(native, Vec::new())
+    }
+}
+
+/// The column that `name` means. BigQuery ignores letter case.
+pub(super) fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> {
+    columns.iter().find(|column| same_name(&column.name, name))
+}
+
+/// The API sends integers as text.
+fn number(text: &Option<String>) -> Option<u32> {
+    text.as_ref()?.parse().ok()
 }
 
 fn struct_name(fields: &[Column], name_of: fn(&Column) -> String) -> String {
@@ -161,18 +194,20 @@ mod tests {
 
     use super::*;
 
+    fn describe(column: &Column) -> String {
+        format!("{}; {}; {}", column.ty, column_type(column), value_type(column))
+    }
+
     #[test]
     fn an_adopted_table_keeps_its_own_types() {
         let schema: Schema = serde_json::from_value(json!({"fields": [
-            {"name": "id", "type": "INTEGER", "mode": "REQUIRED"},
-            {"name": "price", "type": "NUMERIC", "precision": "10", "scale": "2"},
+            {"name": "id", "type": "INTEGER", "mode": "REQUIRED", "defaultValueExpression": "NULL"},
+            {"name": "price", "type": "NUMERIC", "precision": "10", "scale": "2", "defaultValueExpression": "0"},
             {"name": "codes", "type": "STRING", "mode": "REPEATED", "maxLength": "3"},
             {"name": "stay", "type": "RANGE", "rangeElementType": {"type": "DATETIME"}},
             {"name": "sum", "type": "RECORD", "fields": [{"name": "n", "type": "BIGNUMERIC", "precision": "40"}]},
         ]}))
         .unwrap();
-        let describe =
-            |column: &Column| format!("{}; {}; {}", column.ty, column_type(column), value_type(column));
         assert_eq!(
             schema.columns().iter().map(describe).collect::<Vec<_>>(),
             [
@@ -184,6 +219,7 @@ mod tests {
             ]
         );
         assert_eq!(schema.required(), ["id"]);
+        assert_eq!(schema.with_default(), ["price"]);
     }
 
     #[test]

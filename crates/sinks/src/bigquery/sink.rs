@@ -1,6 +1,8 @@
-//! A session with BigQuery.
+//! BigQuery as a [`Sink`]. Each method hands its work to the module that is named for it.
+//!
+//! A staging table is noted before it is created, so that it is dropped even if the reply is lost.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use futures_util::future::{join_all, try_join_all};
@@ -9,80 +11,55 @@ use mergeline_core::{
     data::Column,
     quoted,
     sink::{
-        Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, SinkContext, Usage,
-        ValueCheck,
+        Abilities, Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, SinkConfig,
+        SinkContext, Usage, ValueCheck,
     },
 };
+use mergeline_sql::{Renderer, select_text};
 
 use super::{
-    admit,
-    api::{Api, TableInfo},
-    config::Config,
-    names::TableId,
-    numbered::Append,
-    schema::Schema,
-    script::{GoogleSql, Jobs, Known, Setup, Transaction},
-    staging, values,
+    commit::Writer, config::Config, estimate, limits, metadata::StagedTable, names::TableId, schema::Schema,
+    session::Session, staging, values,
 };
-use crate::sql::{Renderer, select_text};
 
-pub(super) struct BigQuery {
-    pub config: Arc<Config>,
-    pub api: Api,
+#[async_trait]
+impl SinkConfig for Config {
+    fn from_url(url: &str) -> Result<Self> {
+        Self::parse_url(url)
+    }
+
+    async fn open(&self, context: &SinkContext) -> Result<Box<dyn Sink>> {
+        self.check()?;
+        Ok(Box::new(BigQuery {
+            session: Session::open(self.clone(), context).await?,
+            writer: Writer::new(self),
+            cancel: context.cancel.clone(),
+            staging_tables: BTreeSet::new(),
+        }))
+    }
+}
+
+struct BigQuery {
+    session: Session,
+    writer: Writer,
     cancel: CancellationToken,
-    pub known: Known,
-    /// How many columns the target had before someone dropped some by hand, if this session has noticed.
-    pub columns_before: usize,
-    /// The last append that this session sent under `dml: false`.
-    pub last_append: Option<Append>,
-    staged: BTreeSet<TableId>,
+    staging_tables: BTreeSet<TableId>,
 }
 
 impl BigQuery {
-    pub(super) async fn open(config: Config, context: &SinkContext) -> Result<Self> {
-        let config = Arc::new(config);
-        Ok(Self {
-            api: Api::connect(config.clone(), context).await?,
-            config,
-            cancel: context.cancel.clone(),
-            known: Known::default(),
-            columns_before: 0,
-            last_append: None,
-            staged: BTreeSet::new(),
-        })
-    }
-
-    pub(super) fn sql(&self) -> GoogleSql<'_> {
-        GoogleSql::new(&self.config, &self.known)
-    }
-
-    pub(super) fn id(&self, name: &str) -> TableId {
-        TableId::new(&self.config, name)
-    }
-
-    /// Asks for the relation `name` as it is now, and remembers it.
-    async fn describe(&mut self, name: &str) -> Result<Option<&TableInfo>> {
-        let id = self.id(name);
-        id.check()?;
-        match self.api.table(&id).await? {
-            Some(info) => self.known.tables.insert(name.into(), info),
-            None => self.known.tables.remove(name),
-        };
-        Ok(self.known.tables.get(name))
-    }
-
-    /// Notes a table to drop later. That comes before it is made, in case the reply is lost.
+    /// Gives the id for the staging table `name`, and notes that it must be dropped.
     async fn reserve(&mut self, name: &str) -> Result<TableId> {
-        self.api.create_dataset_if_missing().await?;
-        self.staged.insert(self.id(name));
-        Ok(self.id(name))
+        self.session.api.create_dataset_if_missing().await?;
+        let id = self.session.config.table_id(name);
+        self.staging_tables.insert(id.clone());
+        Ok(id)
     }
 }
 
 #[async_trait]
 impl Sink for BigQuery {
     fn label(&self) -> String {
-        let Config { project, dataset, endpoint, .. } = &*self.config;
+        let Config { project, dataset, endpoint, .. } = &*self.session.config;
         let endpoint = endpoint.as_ref().map(|endpoint| format!("?endpoint={endpoint}"));
         format!("bigquery://{project}/{dataset}{}", endpoint.unwrap_or_default())
     }
@@ -91,95 +68,105 @@ impl Sink for BigQuery {
         values::check
     }
 
+    fn abilities(&self) -> Abilities {
+        let mut abilities = Abilities::default();
+        abilities.measures = true;
+        abilities
+    }
+
     fn admit(&self, intent: &Intent<'_>) -> Result<()> {
-        admit::admit(&self.config, intent)
+        limits::check_layout(&self.session.config, intent)
     }
 
     async fn inspect(&mut self, names: &[String]) -> Result<Catalog> {
         let mut catalog = Catalog::new();
         for name in names {
-            catalog.extend(self.describe(name).await?.map(|info| (name.clone(), info.relation())));
+            if let Some(info) = self.session.describe(name).await? {
+                catalog.insert(name.clone(), info.relation());
+            }
         }
         Ok(catalog)
     }
 
     async fn stage(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()> {
-        let packed = staging::packed(columns);
-        let file = self.cancel.run_until_cancelled(staging::write_parquet(&packed, batches)).await;
-        let file = file.ok_or_else(Error::interrupted)??;
+        let encoded = staging::encoded_columns(columns);
+        let written = self.cancel.run_until_cancelled(staging::write_parquet(&encoded, batches)).await;
+        let (file, rows) = written.ok_or_else(Error::interrupted)??;
         let id = self.reserve(name).await?;
-        self.api.create_expiring_table(&id, &Schema::new(&packed), staging::LIFETIME).await?;
-        if let Some(file) = file {
-            self.api.load(&id, file).await?;
+        self.session.api.create_expiring_table(&id, &Schema::new(&encoded), staging::LIFETIME).await?;
+        if rows > 0 {
+            self.session.api.load(&id, file).await?;
         }
+        let staged = StagedTable { is_from_query: false, rows: Some(rows) };
+        self.session.metadata.staged.insert(name.into(), staged);
         Ok(())
     }
 
     async fn stage_select(&mut self, name: &str, select: &Select) -> Result<Vec<Column>> {
+        // The source may demand a partition filter, which the dialect then adds.
         if let Select::Table(source) = select {
-            self.describe(source).await?;
+            self.session.describe(source).await?;
         }
         let table = self.reserve(name).await?.sql();
+        let session = &mut self.session;
         let expiry =
             format!("TIMESTAMP_ADD(CURRENT_TIMESTAMP(), INTERVAL {} SECOND)", staging::LIFETIME.as_secs());
-        let query = select_text(&self.sql(), select)?;
+        let query = select_text(&session.dialect(), select)?;
         let create = format!("CREATE TABLE {table}\nOPTIONS (expiration_timestamp = {expiry}) AS\n{query}");
-        self.api.run(&self.api.query_job("stage", create)).await?;
-        self.known.selections.insert(name.into());
-        let info = self.describe(name).await?;
-        info.map(|info| info.relation().columns)
-            .ok_or_else(|| Error::fatal(format!("the staging table {} has vanished", quoted(name))))
+        session.api.run(&session.api.query_job("stage", create)).await?;
+
+        let Some(info) = session.describe(name).await? else {
+            return Err(Error::fatal(format!("the staging table {} has vanished", quoted(name))));
+        };
+        let (columns, rows) = (info.relation().columns, info.row_count());
+        session.metadata.staged.insert(name.into(), StagedTable { is_from_query: true, rows });
+        Ok(columns)
     }
 
     async fn discard(&mut self) -> Result<()> {
-        let (api, staged) = (self.api.uninterrupted(), std::mem::take(&mut self.staged));
-        self.known.selections.clear();
-        for (id, dropped) in staged.iter().zip(join_all(staged.iter().map(|id| api.drop_table(id))).await) {
-            if let Err(error) = dropped.map_err(Error::from) {
-                tracing::warn!("{} is left to expire: {}", id.sql(), error.message());
+        let api = self.session.api.uninterrupted();
+        let tables = std::mem::take(&mut self.staging_tables);
+        self.session.metadata.staged.clear();
+        let outcomes = join_all(tables.iter().map(|id| api.drop_table(id))).await;
+        for (id, outcome) in tables.iter().zip(outcomes) {
+            if let Err(failure) = outcome {
+                tracing::warn!("{} is left to expire: {failure}", id.sql());
             }
         }
         Ok(())
     }
 
     fn render(&self, commit: &Commit) -> Result<Script> {
-        admit::admit_commit(commit)?;
-        let Setup { tables, views } = Setup::new(self.sql(), commit)?;
-        let writes = if self.config.dml {
-            vec![Transaction::new(self.sql(), commit, self.columns_before)?.block]
-        } else {
-            let Jobs { steps, records } = Jobs::new(self.sql(), commit)?;
-            steps.iter().chain(&records).map(ToString::to_string).collect()
-        };
-        Ok([tables, views, writes].concat())
+        limits::check_commit(commit)?;
+        self.writer.render(&self.session, commit)
     }
 
     async fn estimate(&mut self, commit: &Commit) -> Result<Option<u64>> {
-        self.dry_run(commit).await
+        estimate::bytes_scanned(&self.session, commit).await
     }
 
     async fn commit(&mut self, commit: &Commit) -> Result<Receipt> {
-        admit::admit_commit(commit)?;
-        if self.config.dml { self.commit_transaction(commit).await } else { self.commit_jobs(commit).await }
+        limits::check_commit(commit)?;
+        self.writer.commit(&mut self.session, commit).await
     }
 
     async fn read(&mut self, read: &Read) -> Result<Rows> {
-        let sql = Renderer::new(&self.sql()).read(read)?;
-        self.api.select("read", sql).await
+        let sql = Renderer::new(&self.session.dialect()).read(read)?;
+        self.session.api.select("read", sql).await
     }
 
     async fn query(&mut self, sql: &str) -> Result<Rows> {
-        self.api.select("query", sql.into()).await
+        self.session.api.select("query", sql.into()).await
     }
 
     async fn drop_all(&mut self, relations: &Catalog) -> Result<()> {
-        let (api, ids) =
-            (self.api.uninterrupted(), relations.keys().map(|name| self.id(name)).collect::<Vec<_>>());
+        let api = self.session.api.uninterrupted();
+        let ids: Vec<_> = relations.keys().map(|name| self.session.config.table_id(name)).collect();
         try_join_all(ids.iter().map(|id| api.drop_table(id))).await?;
         Ok(())
     }
 
     fn take_usage(&mut self) -> Usage {
-        std::mem::take(&mut self.api.usage())
+        std::mem::take(&mut self.session.api.usage())
     }
 }

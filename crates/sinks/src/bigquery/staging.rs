@@ -1,10 +1,10 @@
 //! How a batch travels: as a Parquet file, into a table of its own.
 //!
-//! Load jobs cannot take everything from Parquet as it is, so some columns travel in disguise, and the
-//! statements that read the staged table turn them back:
+//! Load jobs cannot take everything from Parquet as it is, so some columns are encoded, and the
+//! statements that read the staging table decode them:
 //!
 //! - JSON as text, and a datetime as a timestamp in UTC;
-//! - a name that is not plain ASCII under a stand-in;
+//! - a name that is not plain ASCII under a placeholder;
 //! - an array inside a struct, because a table would not tell a NULL array from an empty one.
 
 use std::{fs::File, sync::Arc, time::Duration};
@@ -30,89 +30,92 @@ pub(super) const ITEMS: &str = "items";
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
 /// The columns of the table in which `columns` are staged.
-pub(super) fn packed(columns: &[Column]) -> Vec<Column> {
-    let wrap = |column: Column| match column.ty {
-        ColumnType::Array(_) => {
-            Column::new(column.name, ColumnType::Struct(vec![Column::new(ITEMS, column.ty)]))
+pub(super) fn encoded_columns(columns: &[Column]) -> Vec<Column> {
+    let mut encoded = encoded_fields(columns);
+    for column in &mut encoded {
+        if matches!(column.ty, ColumnType::Array(_)) {
+            column.ty = ColumnType::Struct(vec![Column::new(ITEMS, column.ty.clone())]);
         }
-        _ => column,
-    };
-    packed_fields(columns).into_iter().map(wrap).collect()
+    }
+    encoded
 }
 
 /// The name under which the column or field at position `at` travels, if its own will not do.
-pub(super) fn stand_in(at: usize) -> String {
+pub(super) fn placeholder_name(at: usize) -> String {
     format!("_ml_field_{at}")
 }
 
-fn packed_fields(fields: &[Column]) -> Vec<Column> {
-    let pack = |(at, field): (usize, &Column)| {
-        let name = if is_plain(&field.name) { field.name.clone() } else { stand_in(at) };
-        Column::new(name, packed_type(&field.ty))
-    };
-    fields.iter().enumerate().map(pack).collect()
+fn encoded_fields(fields: &[Column]) -> Vec<Column> {
+    let mut encoded = Vec::new();
+    for (at, field) in fields.iter().enumerate() {
+        let name = if is_plain(&field.name) { field.name.clone() } else { placeholder_name(at) };
+        encoded.push(Column::new(name, encoded_type(&field.ty)));
+    }
+    encoded
 }
 
-fn packed_type(ty: &ColumnType) -> ColumnType {
+fn encoded_type(ty: &ColumnType) -> ColumnType {
     match ty {
         ColumnType::Json => ColumnType::String,
         ColumnType::Datetime => ColumnType::Timestamp,
-        ColumnType::Array(item) => ColumnType::Array(Box::new(packed_type(item))),
-        ColumnType::Struct(fields) => ColumnType::Struct(packed_fields(fields)),
+        ColumnType::Array(item) => ColumnType::Array(Box::new(encoded_type(item))),
+        ColumnType::Struct(fields) => ColumnType::Struct(encoded_fields(fields)),
         other => other.clone(),
     }
 }
 
-/// Writes `batches` with the `packed` columns to a file that has no name, unless they have no row.
-pub(super) async fn write_parquet(packed: &[Column], mut batches: Batches) -> Result<Option<File>> {
-    let schema = arrow_schema(packed);
-    let write = move || {
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
-            .build();
-        let file = tempfile::tempfile().map_err(unwritable)?;
-        let mut writer = ArrowWriter::try_new(file, schema.clone(), Some(properties)).map_err(unwritable)?;
-        let mut has_rows = false;
-        while let Some(batch) = batches.blocking_recv().transpose()? {
-            has_rows |= batch.num_rows() > 0;
-            writer.write(&pack_batch(&batch, &schema).map_err(Error::fatal)?).map_err(unwritable)?;
-        }
-        Ok(has_rows.then_some(writer.into_inner().map_err(unwritable)?))
-    };
-    tokio::task::spawn_blocking(write).await.map_err(Error::fatal)?
+/// Writes `batches` with the `encoded` columns to a file that has no name. Gives it, and its number of rows.
+pub(super) async fn write_parquet(encoded: &[Column], batches: Batches) -> Result<(File, u64)> {
+    let schema = arrow_schema(encoded);
+    tokio::task::spawn_blocking(move || write_blocking(&schema, batches)).await.map_err(Error::from_cause)?
 }
 
-fn unwritable(error: impl std::fmt::Display) -> Error {
+fn write_blocking(schema: &SchemaRef, mut batches: Batches) -> Result<(File, u64)> {
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+        .build();
+    let file = tempfile::tempfile().map_err(unwritable)?;
+    let mut writer = ArrowWriter::try_new(file, schema.clone(), Some(properties)).map_err(unwritable)?;
+    let mut rows = 0;
+    while let Some(batch) = batches.blocking_recv().transpose()? {
+        rows += batch.num_rows() as u64;
+        writer.write(&encode_batch(&batch, schema).map_err(Error::from_cause)?).map_err(unwritable)?;
+    }
+    Ok((writer.into_inner().map_err(unwritable)?, rows))
+}
+
+fn unwritable(error: impl std::error::Error + Send + Sync + 'static) -> Error {
     Error::fatal(format!("cannot write the batch to a temporary file: {error}"))
         .with_hint("set TMPDIR to a folder with room for the batch as Parquet")
+        .caused_by(error)
 }
 
-fn pack_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
+fn encode_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
     let arrays = batch.columns().iter().zip(schema.fields());
-    let arrays = arrays.map(|(array, field)| pack_array(array, field.data_type()));
+    let arrays = arrays.map(|(array, field)| encode_array(array, field.data_type()));
     RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_, _>>()?)
 }
 
-/// The same buffers, under the type `packed`.
-fn pack_array(array: &ArrayRef, packed: &DataType) -> Result<ArrayRef, ArrowError> {
+/// The same buffers, under the type `encoded`.
+fn encode_array(array: &ArrayRef, encoded: &DataType) -> Result<ArrayRef, ArrowError> {
     let nulls = array.nulls().cloned();
-    Ok(match (array.data_type(), packed) {
-        (same, _) if same == packed => array.clone(),
+    Ok(match (array.data_type(), encoded) {
+        (same, _) if same == encoded => array.clone(),
         (DataType::List(_), DataType::List(item)) => {
             let list = array.as_list::<i32>();
-            let items = pack_array(list.values(), item.data_type())?;
+            let items = encode_array(list.values(), item.data_type())?;
             Arc::new(ListArray::try_new(item.clone(), list.offsets().clone(), items, nulls)?)
         }
         (_, DataType::Struct(fields)) => {
             let children = array.as_struct_opt().map_or(std::slice::from_ref(array), StructArray::columns);
             let children =
-                children.iter().zip(fields).map(|(child, field)| pack_array(child, field.data_type()));
+                children.iter().zip(fields).map(|(child, field)| encode_array(child, field.data_type()));
             Arc::new(StructArray::try_new(fields.clone(), children.collect::<Result<_, _>>()?, nulls)?)
         }
         _ => match array.as_primitive_opt::<TimestampMicrosecondType>() {
             Some(datetimes) => Arc::new(datetimes.clone().with_timezone("UTC")),
-            None => return Err(ArrowError::SchemaError(format!("{} is no {packed}", array.data_type()))),
+            None => return Err(ArrowError::SchemaError(format!("{} is no {encoded}", array.data_type()))),
         },
     })
 }

@@ -1,4 +1,6 @@
 //! The values that BigQuery would change or reject, found before they are staged.
+//!
+//! Each becomes a bad row with its file and line. The service would round it, or fail the whole load.
 
 use arrow_array::Array;
 use mergeline_core::data::{Column, ColumnType, Value};
@@ -6,18 +8,23 @@ use serde_json::Value as Json;
 
 use super::schema::{item_of, value_type};
 
+/// The rows of `array` that cannot be stored in `column`, each with the reason.
 pub(super) fn check(column: &Column, is_order_by: bool, array: &dyn Array) -> Vec<(usize, String)> {
     let is_float_version = is_order_by && column.ty == ColumnType::Float64;
     if column.ty.is_comparable() && column.native.is_none() && !is_float_version {
         return Vec::new();
     }
-    let problem_at = |row| match column.ty.value_at(array, row) {
-        Value::Float64(x) if is_float_version && x.is_nan() => {
-            Some("is NaN, which BigQuery cannot order".into())
-        }
-        value => problem(column, &value),
-    };
-    (0..array.len()).filter_map(|row| Some((row, problem_at(row)?))).collect()
+    let mut problems = Vec::new();
+    for row in 0..array.len() {
+        let found = match column.ty.value_at(array, row) {
+            Value::Float64(x) if is_float_version && x.is_nan() => {
+                Some("is NaN, which BigQuery cannot order".into())
+            }
+            value => problem(column, &value),
+        };
+        problems.extend(found.map(|problem| (row, problem)));
+    }
+    problems
 }
 
 fn problem(column: &Column, value: &Value) -> Option<String> {
@@ -74,17 +81,18 @@ fn json_problem(text: &str) -> Option<&'static str> {
     let outside_strings = without_strings(text);
     let mut numbers = (outside_strings.split(|c: char| c.is_whitespace() || "[]{},:".contains(c)))
         .filter(|token| token.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
-    if !numbers.all(is_kept) {
+    if !numbers.all(survives_as_number) {
         return Some("has a number with more digits than BigQuery's JSON keeps");
     }
+    // Each member has one colon, and parsing keeps one member of each name.
     match serde_json::from_str(text) {
-        Ok(json) if members(&json) == outside_strings.matches(':').count() => None,
+        Ok(json) if member_count(&json) == outside_strings.matches(':').count() => None,
         Ok(_) => Some("has two members of one name, of which BigQuery's JSON keeps one"),
         Err(_) => Some("is JSON that is nested too deeply or is not valid Unicode"),
     }
 }
 
-fn is_kept(number: &str) -> bool {
+fn survives_as_number(number: &str) -> bool {
     let as_float = number.parse::<f64>().map(|float| format!("{float:e}")).unwrap_or_default();
     number.parse::<i64>().is_ok()
         || number.parse::<u64>().is_ok()
@@ -93,18 +101,21 @@ fn is_kept(number: &str) -> bool {
 
 fn without_strings(json: &str) -> String {
     let (mut in_string, mut escaped) = (false, false);
-    let is_outside = |&c: &char| {
+    let mut outside = String::new();
+    for c in json.chars() {
         in_string ^= c == '"' && !escaped;
         escaped = in_string && c == '\\' && !escaped;
-        !in_string && c != '"'
-    };
-    json.chars().filter(is_outside).collect()
+        if !in_string && c != '"' {
+            outside.push(c);
+        }
+    }
+    outside
 }
 
-fn members(json: &Json) -> usize {
+fn member_count(json: &Json) -> usize {
     match json {
-        Json::Object(object) => object.len() + object.values().map(members).sum::<usize>(),
-        Json::Array(items) => items.iter().map(members).sum(),
+        Json::Object(object) => object.len() + object.values().map(member_count).sum::<usize>(),
+        Json::Array(items) => items.iter().map(member_count).sum(),
         _ => 0,
     }
 }

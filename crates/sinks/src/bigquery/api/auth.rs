@@ -1,4 +1,6 @@
 //! Google credentials, in the form that the client library asks for.
+//!
+//! An error from parsing credentials may quote them, so none is passed on, not even as a cause.
 
 use std::path::Path;
 
@@ -12,12 +14,10 @@ use mergeline_core::{Error, Result, quoted};
 use reqwest::header::HeaderMap;
 use serde_json::Value as Json;
 
-use super::Failure;
+use super::failure::{Failure, SIGN_IN};
 use crate::bigquery::config::Config;
 
 const QUOTA_PROJECT: &str = "x-goog-user-project";
-pub(super) const SIGN_IN: &str =
-    "run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS or `key_file`";
 
 /// The source of access tokens. An emulator has none.
 #[derive(Clone)]
@@ -31,7 +31,6 @@ impl Tokens {
         }
         let own = match &config.key_file {
             Some(path) => from_file(&folder.join(path))?,
-            // The library's parse errors may quote the file, so none is passed on.
             None => DefaultCredentials::default().build_access_token_credentials().map_err(|_| {
                 Error::fatal("Google's default credentials file is missing or not valid").with_hint(SIGN_IN)
             })?,
@@ -41,14 +40,16 @@ impl Tokens {
             .with_target_principal(account)
             .build_access_token_credentials()
             .map(|credentials| Self(Some(credentials)))
-            .map_err(|error| Error::usage(format!("cannot impersonate {}: {error}", quoted(account))))
+            .map_err(|error| {
+                Error::usage(format!("cannot impersonate {}: {error}", quoted(account))).caused_by(error)
+            })
     }
 
     /// A token that is valid now. The library caches and refreshes it.
     pub(super) async fn get(&self) -> Result<String, Failure> {
         let Some(credentials) = &self.0 else { return Ok("anonymous".into()) };
         let token = credentials.access_token().await;
-        token.map(|token| token.token).map_err(|error| Failure::of_sign_in(&error, error.is_transient()))
+        token.map(|token| token.token).map_err(|error| Failure::of_sign_in(error.is_transient(), error))
     }
 
     /// The header that names the project whose quota a person's credentials use, if they have one.
@@ -56,7 +57,7 @@ impl Tokens {
         let mut headers = HeaderMap::new();
         if let Some(credentials) = &self.0 {
             let all = credentials.headers(Default::default()).await;
-            let all = all.map_err(|error| Failure::of_sign_in(&error, false))?;
+            let all = all.map_err(|error| Failure::of_sign_in(false, error))?;
             if let CacheableResource::New { data, .. } = all
                 && let Some(project) = data.get(QUOTA_PROJECT)
             {
@@ -75,13 +76,9 @@ impl Authenticator for Tokens {
 }
 
 fn from_file(path: &Path) -> Result<AccessTokenCredentials> {
-    // Someone may have put the key itself where its path belongs, so the path is not repeated.
-    let unusable = |why: &str| {
-        Error::usage(format!("BigQuery's `key_file` {why}"))
-            .with_hint("give the path of a service account key, or of a credentials file from gcloud")
-    };
-    let text = std::fs::read(path).map_err(|error| unusable(&format!("cannot be read: {error}")))?;
-    let json: Json = serde_json::from_slice(&text).map_err(|_| unusable("is not JSON"))?;
+    let text = std::fs::read(path)
+        .map_err(|error| bad_key_file(&format!("cannot be read: {error}")).caused_by(error))?;
+    let json: Json = serde_json::from_slice(&text).map_err(|_| bad_key_file("is not JSON"))?;
     let credentials = match json["type"].as_str().unwrap_or_default() {
         "service_account" => service_account::Builder::new(json).build_access_token_credentials(),
         "authorized_user" => user_account::Builder::new(json).build_access_token_credentials(),
@@ -90,9 +87,15 @@ fn from_file(path: &Path) -> Result<AccessTokenCredentials> {
         "external_account_authorized_user" => {
             external_account_authorized_user::Builder::new(json).build_access_token_credentials()
         }
-        _ => return Err(unusable("has no `type` of credentials that is known")),
+        _ => return Err(bad_key_file("has no `type` of credentials that is known")),
     };
-    credentials.map_err(|_| unusable("lacks a field that its `type` needs, or has a wrong one"))
+    credentials.map_err(|_| bad_key_file("lacks a field that its `type` needs, or has a wrong one"))
+}
+
+/// Someone may have put the key itself where its path belongs, so the path is not repeated.
+fn bad_key_file(problem: &str) -> Error {
+    Error::usage(format!("BigQuery's `key_file` {problem}"))
+        .with_hint("give the path of a service account key, or of a credentials file from gcloud")
 }
 
 #[cfg(test)]

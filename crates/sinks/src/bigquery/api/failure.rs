@@ -1,27 +1,31 @@
 //! Why a call or a job failed, and what that means for the runner.
+//!
+//! A failure becomes `Retry` only if nothing was written, and `Unknown` if something may have been.
+
+use std::{error::Error as StdError, fmt};
 
 use gcp_bigquery_client::{error::BQError, model::error_proto::ErrorProto};
 use mergeline_core::{Error, ErrorKind};
 use serde_json::Value as Json;
 
-use super::auth::SIGN_IN;
-
 /// What a script raises when it finds that a rival has outdated it.
 pub(in crate::bigquery) const STALE: &str = "Mergeline: another run has changed the target";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::bigquery) enum Cause {
+pub(in crate::bigquery) enum FailureKind {
     /// A call got no usable reply, and may have taken effect.
     NoReply,
     /// Nobody could tell what became of a job.
-    Unsettled,
+    OutcomeUnknown,
     /// Too much was asked at once.
     RateLimit,
     /// Another writer was in the way.
     Conflict,
     /// The job died inside BigQuery.
     Backend,
+    /// The script raised [`STALE`].
     Stale,
+    /// The name of a job, a table or a dataset is taken.
     Duplicate,
     NotFound,
     /// The job was cancelled by someone else, or ran out of time.
@@ -34,70 +38,110 @@ pub(in crate::bigquery) enum Cause {
 
 /// The message comes first: conflicts and the full queue share their reasons with mistakes in SQL.
 /// Scripts add text on both sides of it.
-const BY_MESSAGE: &[(&str, Cause, &str)] = &[
-    (STALE, Cause::Stale, ""),
-    ("Could not serialize access", Cause::Conflict, OTHER_WRITERS),
-    ("aborted due to concurrent update", Cause::Conflict, OTHER_WRITERS),
-    ("Too many DML statements outstanding", Cause::Conflict, OTHER_WRITERS),
-    ("has been queued for too long", Cause::Other, OTHER_WRITERS),
-    ("Concurrent jobs in the same session", Cause::Other, "a session runs one job at a time"),
-    ("xceeded rate limits", Cause::RateLimit, FEWER_BATCHES),
+const BY_MESSAGE: &[(&str, FailureKind, &str)] = &[
+    (STALE, FailureKind::Stale, ""),
+    ("Could not serialize access", FailureKind::Conflict, OTHER_WRITERS),
+    ("aborted due to concurrent update", FailureKind::Conflict, OTHER_WRITERS),
+    ("Too many DML statements outstanding", FailureKind::Conflict, OTHER_WRITERS),
+    ("has been queued for too long", FailureKind::Other, OTHER_WRITERS),
+    ("Concurrent jobs in the same session", FailureKind::Other, "a session runs one job at a time"),
+    ("xceeded rate limits", FailureKind::RateLimit, FEWER_BATCHES),
     (
         "rows in the streaming buffer",
-        Cause::Other,
+        FailureKind::Other,
         "stop streaming into the table, and wait up to 90 minutes",
     ),
-    ("must match at most one source row", Cause::Other, "the strategy's plan gives a key more than once"),
-    ("can be used for partition elimination", Cause::Other, "add a filter on the partition column"),
-    ("exceeded limit for bytes billed", Cause::Other, "nothing was billed; raise `maximum_bytes_billed`"),
-    ("query is too complex", Cause::Other, "simplify `source.sql`, or load fewer partitions at a time"),
-    ("Too many partitions", Cause::Other, "work on fewer partitions at a time, or make them longer"),
-    ("not allowed in the free tier", Cause::Other, "enable billing, or set `dml: false` on the sink"),
-    ("was not found in location", Cause::NotFound, "check the name, and that all datasets share a location"),
+    (
+        "must match at most one source row",
+        FailureKind::Other,
+        "the strategy's plan gives a key more than once",
+    ),
+    (
+        "can be used for partition elimination",
+        FailureKind::Other,
+        "give your query a filter on the partition column",
+    ),
+    ("exceeded limit for bytes billed", FailureKind::Other, RAISE_THE_CAP),
+    ("query is too complex", FailureKind::Other, "simplify `source.sql`, or load fewer partitions at a time"),
+    (
+        "Too many partitions",
+        FailureKind::Other,
+        "work on fewer partitions at a time, or load a new target with longer ones",
+    ),
+    (
+        "not allowed in the free tier",
+        FailureKind::Other,
+        "enable billing, or set `dml: false` on the sink and load a new target with append-log or side-table-join",
+    ),
+    (
+        "was not found in location",
+        FailureKind::NotFound,
+        "check the name, and that all datasets share a location",
+    ),
 ];
 
-const BY_REASON: &[(&[&str], Cause, &str)] = &[
-    (&["rateLimitExceeded", "jobRateLimitExceeded"], Cause::RateLimit, FEWER_BATCHES),
-    (&["backendError", "internalError", "jobBackendError", "jobInternalError"], Cause::Backend, ""),
-    (&["quotaExceeded"], Cause::Other, "daily quotas refill slowly: wait, and load fewer, larger batches"),
-    (&["bytesBilledLimitExceeded"], Cause::Other, "nothing was billed; raise `maximum_bytes_billed`"),
+const BY_REASON: &[(&[&str], FailureKind, &str)] = &[
+    (&["rateLimitExceeded", "jobRateLimitExceeded"], FailureKind::RateLimit, FEWER_BATCHES),
+    (&["backendError", "internalError", "jobBackendError", "jobInternalError"], FailureKind::Backend, ""),
+    (
+        &["quotaExceeded"],
+        FailureKind::Other,
+        "daily quotas refill slowly: wait, and load fewer, larger batches",
+    ),
+    (&["bytesBilledLimitExceeded"], FailureKind::Other, RAISE_THE_CAP),
     (
         &["accessDenied"],
-        Cause::Other,
-        "grant BigQuery Job User on the project, and Data Editor on the dataset",
+        FailureKind::Other,
+        "grant BigQuery Job User on the project, Data Editor on the dataset, and Data Viewer on what the source reads",
     ),
-    (&["authError"], Cause::Other, SIGN_IN),
-    (&["duplicate"], Cause::Duplicate, ""),
-    (&["notFound"], Cause::NotFound, ""),
-    (&["stopped", "timeout"], Cause::Stopped, ""),
+    (&["authError"], FailureKind::Other, SIGN_IN),
+    (&["duplicate"], FailureKind::Duplicate, ""),
+    (&["notFound"], FailureKind::NotFound, ""),
+    (&["stopped", "timeout"], FailureKind::Stopped, ""),
 ];
 
 const OTHER_WRITERS: &str = "other jobs keep changing the table; see the project's job history";
 const FEWER_BATCHES: &str = "load fewer, larger batches";
+const RAISE_THE_CAP: &str = "raise `maximum_bytes_billed`; the statement that exceeded it was not billed";
+pub(super) const SIGN_IN: &str = "give `key_file` valid credentials; or leave it out, and run \
+    `gcloud auth application-default login` or set GOOGLE_APPLICATION_CREDENTIALS";
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(in crate::bigquery) struct Failure {
-    pub cause: Cause,
+    pub kind: FailureKind,
     message: String,
+    /// Empty if there is none.
     hint: &'static str,
+    cause: Option<Box<dyn StdError + Send + Sync>>,
 }
 
 impl Failure {
-    pub(super) fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), hint: "" }
+    pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: "", cause: None }
+    }
+
+    pub(super) fn caused_by(self, cause: impl StdError + Send + Sync + 'static) -> Self {
+        Self { cause: Some(Box::new(cause)), ..self }
+    }
+
+    pub(super) fn hint(&self) -> Option<&'static str> {
+        Some(self.hint).filter(|hint| !hint.is_empty())
     }
 
     pub(super) fn interrupted() -> Self {
-        Self::new(Cause::Interrupted, "interrupted")
+        Self::new(FailureKind::Interrupted, "interrupted")
     }
 
     fn classified(reason: &str, message: &str) -> Self {
-        let by_message = BY_MESSAGE.iter().find(|rule| message.contains(rule.0)).map(|rule| (rule.1, rule.2));
-        let by_reason = BY_REASON.iter().find(|rule| rule.0.contains(&reason)).map(|rule| (rule.1, rule.2));
-        let (cause, hint) = by_message.or(by_reason).unwrap_or((Cause::Other, ""));
+        let by_message =
+            BY_MESSAGE.iter().find_map(|&(text, kind, hint)| message.contains(text).then_some((kind, hint)));
+        let by_reason = BY_REASON
+            .iter()
+            .find_map(|&(reasons, kind, hint)| reasons.contains(&reason).then_some((kind, hint)));
+        let (kind, hint) = by_message.or(by_reason).unwrap_or((FailureKind::Other, ""));
         // Messages quote the user's names and values.
         let printable: String = message.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
-        Self { cause, message: format!("BigQuery: {printable}"), hint }
+        Self { hint, ..Self::new(kind, format!("BigQuery: {printable}")) }
     }
 
     pub(super) fn of_job(id: &str, error: &ErrorProto) -> Self {
@@ -115,41 +159,56 @@ impl Failure {
 
     fn of_status(status: i64, reason: &str, message: &str) -> Self {
         let failure = Self::classified(reason, message);
-        let is_unexplained = failure.cause == Cause::Other && failure.hint.is_empty();
+        let is_unexplained = failure.kind == FailureKind::Other && failure.hint.is_empty();
         match status {
-            500.. if is_unexplained || failure.cause == Cause::Backend => {
-                Self { cause: Cause::NoReply, ..failure }
+            500.. if is_unexplained || failure.kind == FailureKind::Backend => {
+                Self { kind: FailureKind::NoReply, ..failure }
             }
-            408 if is_unexplained => Self { cause: Cause::NoReply, ..failure },
-            429 if is_unexplained => Self { cause: Cause::RateLimit, ..failure },
-            404 | 410 if is_unexplained => Self { cause: Cause::NotFound, ..failure },
+            408 if is_unexplained => Self { kind: FailureKind::NoReply, ..failure },
+            429 if is_unexplained => Self { kind: FailureKind::RateLimit, ..failure },
+            404 | 410 if is_unexplained => Self { kind: FailureKind::NotFound, ..failure },
             401 => Self { hint: SIGN_IN, ..failure },
             _ => failure,
         }
     }
 
-    pub(super) fn of_sign_in(error: &dyn std::error::Error, is_transient: bool) -> Self {
-        let cause = if is_transient { Cause::NoReply } else { Cause::Other };
-        Self { cause, message: format!("cannot sign in to Google: {}", chain(error)), hint: SIGN_IN }
+    pub(super) fn of_sign_in(is_transient: bool, error: impl StdError + Send + Sync + 'static) -> Self {
+        let kind = if is_transient { FailureKind::NoReply } else { FailureKind::Other };
+        let message = format!("cannot sign in to Google: {}", with_causes(&error));
+        Self { hint: SIGN_IN, ..Self::new(kind, message) }.caused_by(error)
     }
 
     /// Says that this failure leaves the outcome of the job `id` open.
-    pub(super) fn unsettling(self, id: &str) -> Self {
+    pub(super) fn leaving_open(self, id: &str) -> Self {
         let message = format!("cannot tell what became of job {id}: {}", self.message);
-        Self { cause: Cause::Unsettled, message, ..self }
+        Self { kind: FailureKind::OutcomeUnknown, message, ..self }
     }
 }
 
-fn chain(error: &dyn std::error::Error) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Failure {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _)
+    }
+}
+
+fn with_causes(error: &dyn StdError) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         // The address of an upload is as good as a token.
-        let message = format!("no usable reply from BigQuery: {}", chain(&error.without_url()));
-        Self { cause: Cause::NoReply, message, hint: "check the network, and `endpoint` if it is set" }
+        let error = error.without_url();
+        let message = format!("no usable reply from BigQuery: {}", with_causes(&error));
+        let hint = "check the network, and `endpoint` if it is set";
+        Self { hint, ..Self::new(FailureKind::NoReply, message) }.caused_by(error)
     }
 }
 
@@ -162,23 +221,28 @@ impl From<BQError> for Failure {
             }
             // The library turns an error page that is not JSON into this, without its status.
             BQError::RequestError(error) => error.into(),
-            other => Self::new(Cause::NoReply, format!("cannot call BigQuery: {other}")),
+            other => {
+                Self::new(FailureKind::NoReply, format!("cannot call BigQuery: {other}")).caused_by(other)
+            }
         }
     }
 }
 
 impl From<Failure> for Error {
-    fn from(Failure { cause, message, hint }: Failure) -> Self {
-        use Cause::*;
-        let kind = match cause {
+    fn from(failure: Failure) -> Self {
+        use FailureKind::*;
+        let kind = match failure.kind {
             Interrupted => return Self::interrupted(),
             NoReply | RateLimit | Conflict | Backend | Duplicate => ErrorKind::Retry,
-            Unsettled => ErrorKind::Unknown,
+            OutcomeUnknown => ErrorKind::Unknown,
             Stale => ErrorKind::Stale,
             NotFound | Stopped | Other => ErrorKind::Fatal,
         };
-        let error = Self::new(kind, message);
-        if hint.is_empty() { error } else { error.with_hint(hint) }
+        let error = Self::new(kind, &failure);
+        match failure.hint() {
+            Some(hint) => error.with_hint(hint).caused_by(failure),
+            None => error.caused_by(failure),
+        }
     }
 }
 
@@ -230,12 +294,23 @@ mod tests {
 
     #[test]
     fn a_server_error_on_a_call_leaves_its_outcome_open() {
-        let cause = |status, body: &str| Failure::of_reply(status, body.as_bytes()).cause;
-        let body = |reason| format!(r#"{{"error":{{"message":"m","errors":[{{"reason":"{reason}"}}]}}}}"#);
-        assert_eq!(cause(502, "<html>Bad Gateway</html>"), Cause::NoReply);
-        assert_eq!(cause(503, &body("backendError")), Cause::NoReply);
-        assert_eq!(cause(400, &body("jobBackendError")), Cause::Backend);
-        assert_eq!(cause(500, &body("bytesBilledLimitExceeded")), Cause::Other);
-        assert_eq!(cause(429, ""), Cause::RateLimit);
+        assert_eq!(Failure::of_reply(502, b"<html>Bad Gateway</html>").kind, FailureKind::NoReply);
+        assert_eq!(Failure::of_reply(429, b"").kind, FailureKind::RateLimit);
+        for (status, reason, kind) in [
+            (503, "backendError", FailureKind::NoReply),
+            (400, "jobBackendError", FailureKind::Backend),
+            (500, "bytesBilledLimitExceeded", FailureKind::Other),
+        ] {
+            let body = format!(r#"{{"error":{{"message":"m","errors":[{{"reason":"{reason}"}}]}}}}"#);
+            assert_eq!(Failure::of_reply(status, body.as_bytes()).kind, kind, "{reason}");
+        }
+    }
+
+    #[test]
+    fn an_error_leads_back_to_its_first_cause() {
+        let failure = Failure::of_sign_in(false, std::io::Error::other("the disk is gone"));
+        let error = Error::from(failure);
+        assert_eq!(error.message(), "cannot sign in to Google: the disk is gone");
+        assert!(error.source().and_then(StdError::source).unwrap().is::<std::io::Error>());
     }
 }

@@ -5,6 +5,8 @@ use std::{collections::HashMap, time::Duration};
 use gcp_bigquery_client::model::{
     dataset_reference::DatasetReference, job::Job, job_configuration::JobConfiguration,
     job_configuration_query::JobConfigurationQuery, job_reference::JobReference,
+    query_parameter::QueryParameter, query_parameter_type::QueryParameterType,
+    query_parameter_value::QueryParameterValue,
 };
 use mergeline_core::sink::{Commit, Effect};
 use reqwest::Method;
@@ -13,7 +15,7 @@ use serde_json::{Value as Json, json};
 use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
-use super::{Api, Cause, Failure, or_missing};
+use super::{Api, Failure, FailureKind, or_missing};
 use crate::bigquery::names;
 
 const RUN_LABEL: &str = "mergeline_run";
@@ -31,7 +33,7 @@ pub(in crate::bigquery) struct QueryJob {
 
 impl QueryJob {
     /// Labels the job as part of `commit`.
-    pub(in crate::bigquery) fn of(mut self, commit: &Commit) -> Self {
+    pub(in crate::bigquery) fn part_of(mut self, commit: &Commit) -> Self {
         self.labels.extend([
             (RUN_LABEL.into(), commit.run_id.clone()),
             ("mergeline_pipeline".into(), names::label(&commit.pipeline)),
@@ -39,13 +41,33 @@ impl QueryJob {
         ]);
         self
     }
+
+    /// Sets the `INT64` query parameter `@name`.
+    pub(in crate::bigquery) fn with_parameter(mut self, name: &str, value: u64) -> Self {
+        self.query.parameter_mode = Some("NAMED".into());
+        self.query.query_parameters.get_or_insert_default().push(QueryParameter {
+            name: Some(name.into()),
+            parameter_type: Some(QueryParameterType { r#type: "INT64".into(), ..Default::default() }),
+            parameter_value: Some(QueryParameterValue {
+                value: Some(value.to_string()),
+                ..Default::default()
+            }),
+        });
+        self
+    }
 }
 
 /// A job that is done.
-pub(in crate::bigquery) struct Finished {
+pub(in crate::bigquery) struct FinishedJob {
     /// The run that sent it, if it was part of a commit.
-    pub run_id: Option<String>,
+    run_id: Option<String>,
     pub outcome: Result<(), Failure>,
+}
+
+impl FinishedJob {
+    pub(in crate::bigquery) fn is_part_of(&self, commit: &Commit) -> bool {
+        self.run_id.as_ref() == Some(&commit.run_id)
+    }
 }
 
 pub(super) fn new_id(step: &str) -> String {
@@ -98,33 +120,39 @@ impl Api {
 
     /// Runs a job whose id nobody else can have taken.
     pub(in crate::bigquery) async fn run(&self, job: &QueryJob) -> Result<(), Failure> {
-        self.contend(job).await?.outcome
+        self.run_or_await_rival(job).await?.outcome
     }
 
     /// Runs `job` or, if another run has taken its id, waits for that run's job.
-    pub(in crate::bigquery) async fn contend(&self, job: &QueryJob) -> Result<Finished, Failure> {
+    pub(in crate::bigquery) async fn run_or_await_rival(
+        &self,
+        job: &QueryJob,
+    ) -> Result<FinishedJob, Failure> {
         self.stop_if_interrupted()?;
         tracing::debug!("starting job {}", job.id);
         let resource = self.resource(job, false);
-        let reply = self.repeat(|| self.client.job().insert(&self.config.project, resource.clone())).await;
-        self.settle(&job.id, job.labels.get(RUN_LABEL), reply).await
+        let reply =
+            self.with_retries(|| self.client.job().insert(&self.config.project, resource.clone())).await;
+        self.await_outcome(&job.id, job.labels.get(RUN_LABEL), reply).await
     }
 
     /// Follows the job `id` to its end, whatever the `reply` to sending it was.
-    pub(super) async fn settle(
+    pub(super) async fn await_outcome(
         &self,
         id: &str,
         run_id: Option<&String>,
         reply: Result<Job, Failure>,
-    ) -> Result<Finished, Failure> {
+    ) -> Result<FinishedJob, Failure> {
         let job = match reply {
             Ok(job) => job,
-            Err(failure) if failure.cause == Cause::Duplicate => self.known_job(id).await?,
+            Err(failure) if failure.kind == FailureKind::Duplicate => self.known_job(id).await?,
             // The call that failed may not have been the first, and an earlier one may have arrived.
-            Err(failure) => match (self.find_job(id).await, failure.cause) {
+            Err(failure) => match (self.find_job(id).await, failure.kind) {
                 (Ok(Some(job)), _) => job,
-                (_, Cause::NoReply | Cause::Interrupted) => return Err(failure.unsettling(id)),
-                (Err(unclear), _) if unclear.cause == Cause::NoReply => return Err(unclear.unsettling(id)),
+                (_, FailureKind::NoReply | FailureKind::Interrupted) => return Err(failure.leaving_open(id)),
+                (Err(unclear), _) if unclear.kind == FailureKind::NoReply => {
+                    return Err(unclear.leaving_open(id));
+                }
                 _ => return Err(failure),
             },
         };
@@ -136,14 +164,15 @@ impl Api {
         &self,
         id: &str,
         run_id: &String,
-    ) -> Result<Option<Finished>, Failure> {
+    ) -> Result<Option<FinishedJob>, Failure> {
         match self.find_job(id).await? {
             Some(job) => self.follow(id, Some(run_id), job).await.map(Some),
             None => Ok(None),
         }
     }
 
-    async fn follow(&self, id: &str, run_id: Option<&String>, mut job: Job) -> Result<Finished, Failure> {
+    /// Polls `job` until it is done. On Ctrl-C, a job of `run_id` is asked to stop, and a rival's is left alone.
+    async fn follow(&self, id: &str, run_id: Option<&String>, mut job: Job) -> Result<FinishedJob, Failure> {
         let is_ours = run_of(&job) == run_id;
         if is_ours {
             self.usage().job_ids.push(id.to_owned());
@@ -158,7 +187,9 @@ impl Api {
                     (pause, stop_by) = (FIRST_POLL, Some(Instant::now() + TIME_TO_STOP));
                 }
                 Some(deadline) if Instant::now() < deadline => sleep(pause).await,
-                Some(_) => return Err(Failure::new(Cause::NoReply, "it has not stopped yet").unsettling(id)),
+                Some(_) => {
+                    return Err(Failure::new(FailureKind::NoReply, "it has not stopped yet").leaving_open(id));
+                }
             }
             pause = SLOWEST_POLL.min(pause * 3 / 2);
             job = self.known_job(id).await?;
@@ -170,39 +201,41 @@ impl Api {
         // `status.errors` may be filled on success. Only `errorResult` means failure.
         let error = job.status.as_ref().and_then(|status| status.error_result.as_ref());
         let outcome = match error.map(|error| Failure::of_job(id, error)) {
-            Some(failure) if failure.cause == Cause::Stopped && stop_by.is_some() => {
+            Some(failure) if failure.kind == FailureKind::Stopped && stop_by.is_some() => {
                 Err(Failure::interrupted())
             }
             Some(failure) => Err(failure),
             None => Ok(()),
         };
-        Ok(Finished { run_id: run_of(&job).cloned(), outcome })
+        Ok(FinishedJob { run_id: run_of(&job).cloned(), outcome })
     }
 
     pub(super) async fn find_job(&self, id: &str) -> Result<Option<Job>, Failure> {
-        let get = || self.client.job().get_job(&self.config.project, id, Some(&self.location));
-        or_missing(self.repeat(get).await)
+        let (jobs, project) = (self.client.job(), &self.config.project);
+        or_missing(self.with_retries(|| jobs.get_job(project, id, Some(&self.location))).await)
     }
 
     /// A job that is known to exist. For a short while after it was accepted, BigQuery may deny that.
     async fn known_job(&self, id: &str) -> Result<Job, Failure> {
-        for delay in self.delays() {
-            match self.find_job(id).await.map_err(|failure| failure.unsettling(id))? {
+        for delay in self.retry_delays() {
+            match self.find_job(id).await.map_err(|failure| failure.leaving_open(id))? {
                 Some(job) => return Ok(job),
                 None => sleep(delay).await,
             }
         }
-        Err(Failure::new(Cause::NotFound, "BigQuery accepted it, and now cannot find it").unsettling(id))
+        Err(Failure::new(FailureKind::NotFound, "BigQuery accepted it, and now cannot find it")
+            .leaving_open(id))
     }
 
     /// Only asks. The job may succeed all the same, so what it then reports is what counts.
     async fn ask_to_stop(&self, id: &str) {
         tracing::warn!("asking BigQuery to cancel job {id}");
         let path = ["projects", &self.config.project, "jobs", id, "cancel"];
-        let request =
-            || self.request(Method::POST, &path).query(&[("location", &self.location)]).json(&json!({}));
-        if let Err(failure) = self.fetch::<IgnoredAny>(request).await {
-            tracing::debug!("the request to cancel failed: {failure:?}");
+        let location = [("location", &self.location)];
+        let reply =
+            self.fetch::<IgnoredAny>(|| self.request(Method::POST, &path).query(&location).json(&json!({})));
+        if let Err(failure) = reply.await {
+            tracing::debug!("the request to cancel failed: {failure}");
         }
     }
 
@@ -213,11 +246,11 @@ impl Api {
         // The reply has the query's schema, and the library's model of that lacks some types.
         let path = ["projects", &self.config.project, "jobs"];
         let job: Json = self.fetch(|| self.request(Method::POST, &path).json(&resource)).await?;
-        Ok(job["statistics"]["totalBytesProcessed"].as_str().and_then(|bytes| bytes.parse().ok()))
+        Ok(number(&job["statistics"]["totalBytesProcessed"]))
     }
 
     /// What each DML statement of the finished script `id` did, in order.
-    pub(in crate::bigquery) async fn effects(&self, id: &str) -> Result<Vec<Effect>, Failure> {
+    pub(in crate::bigquery) async fn dml_effects(&self, id: &str) -> Result<Vec<Effect>, Failure> {
         #[derive(Deserialize)]
         struct List {
             jobs: Option<Vec<Json>>,
@@ -225,7 +258,6 @@ impl Api {
         let path = ["projects", &self.config.project, "jobs"];
         let options = [("parentJobId", id), ("maxResults", "1000")];
         let list: List = self.fetch(|| self.request(Method::GET, &path).query(&options)).await?;
-        let number = |json: &Json| json.as_str().and_then(|text| text.parse::<u64>().ok());
         let mut children = list.jobs.unwrap_or_default();
         children.retain(|child| {
             let kind = child["statistics"]["query"]["statementType"].as_str();
@@ -236,13 +268,22 @@ impl Api {
             let id = child["jobReference"]["jobId"].as_str().unwrap_or_default();
             (number(&child["statistics"]["creationTime"]), id.len(), id.to_owned())
         });
-        let effect = |child: &Json| {
-            let count = |name: &str| number(&child["statistics"]["query"]["dmlStats"][name]).unwrap_or(0);
-            let mut effect = Effect::default();
-            effect.written = Some(count("insertedRowCount") + count("updatedRowCount"));
-            effect.deleted = Some(count("deletedRowCount"));
-            effect
-        };
-        Ok(children.iter().map(effect).collect())
+        Ok(children.iter().map(effect_of).collect())
     }
+}
+
+/// A count that is zero may be left out.
+fn effect_of(statement: &Json) -> Effect {
+    let stats = &statement["statistics"]["query"]["dmlStats"];
+    let [inserted, updated, deleted] = ["insertedRowCount", "updatedRowCount", "deletedRowCount"]
+        .map(|name| number(&stats[name]).unwrap_or(0));
+    let mut effect = Effect::default();
+    effect.written = Some(inserted + updated);
+    effect.deleted = Some(deleted);
+    effect
+}
+
+/// The API sends integers as text.
+fn number(json: &Json) -> Option<u64> {
+    json.as_str()?.parse().ok()
 }

@@ -16,9 +16,9 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-pub(super) use failure::{Cause, Failure, STALE};
+pub(super) use failure::{Failure, FailureKind, STALE};
 use gcp_bigquery_client::{Client, client_builder::ClientBuilder, model::dataset::Dataset};
-pub(super) use jobs::{Finished, QueryJob};
+pub(super) use jobs::QueryJob;
 use mergeline_core::{
     CancellationToken, Error, Result, quoted,
     sink::{SinkContext, Usage},
@@ -34,9 +34,9 @@ use super::config::Config;
 
 const SERVICE: &str = "https://bigquery.googleapis.com";
 /// How long a call is repeated. After that the runner's policy takes over.
-const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY_PERIOD: Duration = Duration::from_secs(30);
 /// The same where someone is waiting to hear: for the first call, and for each one after Ctrl-C.
-const SHORT_PATIENCE: Duration = Duration::from_secs(4);
+const SHORT_RETRY_PERIOD: Duration = Duration::from_secs(4);
 
 /// A connection to one project and location. Clones share their [`Usage`].
 #[derive(Clone)]
@@ -48,7 +48,7 @@ pub(super) struct Api {
     config: Arc<Config>,
     location: String,
     has_dataset: bool,
-    patience: Duration,
+    retry_period: Duration,
     cancel: CancellationToken,
     usage: Arc<Mutex<Usage>>,
 }
@@ -76,15 +76,17 @@ impl Api {
                 http = http.no_proxy();
                 endpoint
             }
-            None => Url::parse(SERVICE).map_err(Error::fatal)?,
+            None => Url::parse(SERVICE).map_err(Error::from_cause)?,
         };
-        let http = http.build().map_err(|error| Error::fatal(format!("cannot set up HTTPS: {error}")))?;
+        let http = http
+            .build()
+            .map_err(|error| Error::fatal(format!("cannot set up HTTPS: {error}")).caused_by(error))?;
         let client = ClientBuilder::new()
             .with_client(http.clone())
             .with_v2_base_url(format!("{}/bigquery/v2", root.as_str().trim_end_matches('/')))
             .build_from_authenticator(Arc::new(tokens.clone()))
             .await
-            .map_err(Error::fatal)?;
+            .map_err(Error::from_cause)?;
         let mut api = Self {
             client,
             http,
@@ -93,24 +95,23 @@ impl Api {
             location: config.location.clone().unwrap_or_else(|| "US".into()),
             config,
             has_dataset: false,
-            patience: SHORT_PATIENCE,
+            retry_period: SHORT_RETRY_PERIOD,
             cancel: context.cancel.clone(),
             usage: Arc::default(),
         };
         api.find_dataset().await?;
-        Ok(Self { patience: PATIENCE, ..api })
+        Ok(Self { retry_period: RETRY_PERIOD, ..api })
     }
 
     /// Outside the US and the EU a job cannot be found without its location, which the dataset knows.
     async fn find_dataset(&mut self) -> Result<()> {
         let Config { project, dataset, location: wanted, .. } = &*self.config;
-        let found = self.repeat(|| self.client.dataset().get(project, dataset)).await;
+        let found = self.with_retries(|| self.client.dataset().get(project, dataset)).await;
         let found = match or_missing(found) {
-            Err(failure) if failure.cause == Cause::NoReply => {
-                let error = Error::from(failure);
-                return Err(
-                    Error::fatal(error.message()).with_hint(error.hint().unwrap_or("try again later"))
-                );
+            Err(failure) if failure.kind == FailureKind::NoReply => {
+                // The runner would try again for half an hour, with someone waiting for a first sign of life.
+                let hint = failure.hint().unwrap_or("try again later");
+                return Err(Error::fatal(&failure).with_hint(hint).caused_by(failure));
             }
             other => other?,
         };
@@ -131,16 +132,16 @@ impl Api {
         let Config { project, dataset, .. } = &*self.config;
         tracing::info!("creating the dataset {project}.{dataset} in {}", self.location);
         let new = Dataset::new(project, dataset).location(&self.location);
-        match self.repeat(|| self.client.dataset().create(new.clone())).await {
-            Err(failure) if failure.cause != Cause::Duplicate => Err(failure.into()),
+        match self.with_retries(|| self.client.dataset().create(new.clone())).await {
+            Err(failure) if failure.kind != FailureKind::Duplicate => Err(failure.into()),
             _ => self.find_dataset().await,
         }
     }
 
     /// The same connection, for finding out what happened and for cleaning up, even after Ctrl-C.
     pub(super) fn uninterrupted(&self) -> Self {
-        let patience = if self.cancel.is_cancelled() { SHORT_PATIENCE } else { self.patience };
-        Self { cancel: CancellationToken::new(), patience, ..self.clone() }
+        let retry_period = if self.cancel.is_cancelled() { SHORT_RETRY_PERIOD } else { self.retry_period };
+        Self { cancel: CancellationToken::new(), retry_period, ..self.clone() }
     }
 
     pub(super) fn stop_if_interrupted(&self) -> Result<(), Failure> {
@@ -151,14 +152,14 @@ impl Api {
         self.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes a call, which must bear repeating, until it is answered or patience runs out.
-    async fn repeat<T, E, F>(&self, call: impl Fn() -> F) -> Result<T, Failure>
+    /// Makes a call, which must bear repeating, until it is answered or the retry period is over.
+    async fn with_retries<T, E, F>(&self, call: impl Fn() -> F) -> Result<T, Failure>
     where
         E: Into<Failure>,
         F: Future<Output = Result<T, E>>,
     {
         let attempts = async {
-            let mut delays = self.delays();
+            let mut delays = self.retry_delays();
             loop {
                 // The library asks for a token too, but cannot say why there is none.
                 let failure = match self.tokens.get().await {
@@ -169,11 +170,8 @@ impl Api {
                     Err(failure) => failure,
                 };
                 match delays.next() {
-                    Some(delay) if matches!(failure.cause, Cause::NoReply | Cause::RateLimit) => {
-                        tracing::debug!(
-                            "repeating a call in {delay:.1?}: {}",
-                            Error::from(failure).message()
-                        );
+                    Some(delay) if matches!(failure.kind, FailureKind::NoReply | FailureKind::RateLimit) => {
+                        tracing::debug!("repeating a call in {delay:.1?}: {failure}");
                         sleep(delay).await;
                     }
                     _ => return Err(failure),
@@ -182,7 +180,7 @@ impl Api {
         };
         let abandoned = async {
             self.cancel.cancelled().await;
-            sleep(SHORT_PATIENCE).await;
+            sleep(SHORT_RETRY_PERIOD).await;
         };
         tokio::select! {
             reply = attempts => reply,
@@ -190,11 +188,11 @@ impl Api {
         }
     }
 
-    pub(super) fn delays(&self) -> impl Iterator<Item = Duration> + use<> {
+    pub(super) fn retry_delays(&self) -> impl Iterator<Item = Duration> + use<> {
         ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(200))
             .with_max_delay(Duration::from_secs(5))
-            .with_total_delay(Some(self.patience))
+            .with_total_delay(Some(self.retry_period))
             .without_max_times()
             .with_jitter()
             .build()
@@ -222,13 +220,13 @@ impl Api {
     }
 
     async fn fetch<T: DeserializeOwned>(&self, request: impl Fn() -> RequestBuilder) -> Result<T, Failure> {
-        self.repeat(|| async { Ok::<T, Failure>(self.send(request()).await?.json().await?) }).await
+        self.with_retries(|| async { Ok::<T, Failure>(self.send(request()).await?.json().await?) }).await
     }
 }
 
 fn or_missing<T>(reply: Result<T, Failure>) -> Result<Option<T>, Failure> {
     match reply {
-        Err(failure) if failure.cause == Cause::NotFound => Ok(None),
+        Err(failure) if failure.kind == FailureKind::NotFound => Ok(None),
         other => other.map(Some),
     }
 }

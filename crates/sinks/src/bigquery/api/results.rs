@@ -1,4 +1,4 @@
-//! Reading a query's rows, page by page.
+//! Reading a query's rows, page by page, so that only one page is in memory.
 
 use futures_util::{StreamExt, stream};
 use mergeline_core::{
@@ -45,20 +45,20 @@ impl Api {
                 Ok(Some((page, next)))
             }
         });
-        let decode =
-            move |page: Result<Page>| page?.rows.iter().flatten().map(|json| row(json, &types)).collect();
-        Ok(Rows::new(columns, stream::iter([Ok(first)]).chain(rest).map(decode)))
+        let pages = stream::iter([Ok(first)]).chain(rest);
+        Ok(Rows::new(columns, pages.map(move |page: Result<Page>| rows_of(page?, &types))))
     }
 
     async fn page(&self, id: &str, token: Option<&str>) -> Result<Page> {
         let path = ["projects", &self.config.project, "queries", id];
         // By default a timestamp comes as a float, which loses microseconds.
         let options = [("location", self.location.as_str()), ("formatOptions.useInt64Timestamp", "true")];
-        let request = || self.request(Method::GET, &path).query(&options).query(&[("pageToken", token)]);
+        let token = [("pageToken", token)];
         loop {
             self.stop_if_interrupted()?;
             // BigQuery holds this call for some seconds before it answers that there is nothing yet.
-            let page: Page = self.fetch(request).await?;
+            let page: Page =
+                self.fetch(|| self.request(Method::GET, &path).query(&options).query(&token)).await?;
             if page.job_complete != Some(false) {
                 return Ok(page);
             }
@@ -66,16 +66,20 @@ impl Api {
     }
 }
 
+fn rows_of(page: Page, columns: &[Column]) -> Result<Vec<Row>> {
+    page.rows.iter().flatten().map(|json| row(json, columns)).collect()
+}
+
 /// Decodes `{"f": [{"v": …}, …]}`.
 fn row(json: &Json, columns: &[Column]) -> Result<Row> {
-    let cell = |(at, column): (usize, &Column)| {
-        let cell = &json["f"][at]["v"];
-        value(cell, &column.ty).ok_or_else(|| {
-            let (name, text) = (quoted(&column.name), quoted(cell.to_string()));
-            Error::fatal(format!("BigQuery sent {text} for the column {name}, which is no {}", column.ty))
-        })
-    };
-    columns.iter().enumerate().map(cell).collect()
+    columns.iter().enumerate().map(|(at, column)| cell(&json["f"][at]["v"], column)).collect()
+}
+
+fn cell(json: &Json, column: &Column) -> Result<Value> {
+    value(json, &column.ty).ok_or_else(|| {
+        let (name, text) = (quoted(&column.name), quoted(json.to_string()));
+        Error::fatal(format!("BigQuery sent {text} for the column {name}, which is no {}", column.ty))
+    })
 }
 
 fn value(json: &Json, ty: &ColumnType) -> Option<Value> {

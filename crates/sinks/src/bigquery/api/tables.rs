@@ -10,7 +10,7 @@ use reqwest::Method;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value as Json, json};
 
-use super::{Api, Cause, Failure, or_missing};
+use super::{Api, Failure, FailureKind, or_missing};
 use crate::bigquery::{names::TableId, schema::Schema};
 
 const INGESTION_TIME: &str = "_PARTITIONTIME";
@@ -23,6 +23,7 @@ pub(in crate::bigquery) struct TableInfo {
     kind: Option<String>,
     schema: Option<Schema>,
     require_partition_filter: Option<bool>,
+    num_rows: Option<String>,
     pub time_partitioning: Option<TimePartitioning>,
     pub range_partitioning: Option<RangePartitioning>,
     pub clustering: Option<Clustering>,
@@ -37,7 +38,12 @@ impl TableInfo {
         let kind = if is_table { RelationKind::Table } else { RelationKind::View };
         let mut relation = Relation::new(kind, schema.columns());
         relation.not_null = schema.required();
+        relation.defaults = schema.with_default();
         relation
+    }
+
+    pub(in crate::bigquery) fn row_count(&self) -> Option<u64> {
+        self.num_rows.as_ref()?.parse().ok()
     }
 
     /// The column, or pseudo-column, by which it is partitioned.
@@ -75,18 +81,19 @@ impl Api {
         let table = json!({"tableReference": id.reference(), "schema": schema, "expirationTime": expiry});
         let path = ["projects", &id.project, "datasets", &id.dataset, "tables"];
         match self.fetch::<IgnoredAny>(|| self.request(Method::POST, &path).json(&table)).await {
-            Err(failure) if failure.cause != Cause::Duplicate => Err(failure),
+            Err(failure) if failure.kind != FailureKind::Duplicate => Err(failure),
             _ => Ok(()),
         }
     }
 
     /// Drops a table or view, if it exists.
     pub(in crate::bigquery) async fn drop_table(&self, id: &TableId) -> Result<(), Failure> {
-        or_missing(self.repeat(|| self.send(self.request(Method::DELETE, &id.path()))).await).map(|_| ())
+        or_missing(self.with_retries(|| self.send(self.request(Method::DELETE, &id.path()))).await)
+            .map(|_| ())
     }
 
     /// The value of `column` in the table's first row. Unlike a query, this is free.
-    pub(in crate::bigquery) async fn peek(
+    pub(in crate::bigquery) async fn first_value(
         &self,
         id: &TableId,
         column: &str,

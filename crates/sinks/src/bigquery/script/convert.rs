@@ -1,11 +1,13 @@
 //! Values from one type to another, and the test of whether that changes them.
+//!
+//! Wherever [`misfit`] is false, [`cast`] succeeds and keeps the value.
 
 use mergeline_core::data::{Bound, Column, ColumnType, same_name};
 
 use crate::bigquery::{
     names::identifier,
-    schema::{item_of, value_type},
-    staging::stand_in,
+    schema::{find_column, item_of, value_type},
+    staging::placeholder_name,
 };
 
 /// The types among which `CAST` converts in both directions.
@@ -27,17 +29,20 @@ pub(super) fn cast(sql: &str, from: &Column, to: &Column) -> String {
             unless_null(sql, &format!("ARRAY(SELECT {value} FROM {items} ORDER BY {item}_at)"))
         }
         (ColumnType::Struct(ours), ColumnType::Struct(theirs)) => {
-            let field = |(at, field): (usize, &Column)| {
-                let source =
-                    ours.iter().find(|our| same_name(&our.name, &field.name) || our.name == stand_in(at));
-                let value = source.map_or_else(|| null(field), |our| cast(&field_of(sql, our), our, field));
-                format!("{value} AS {}", identifier(&field.name))
-            };
-            let fields: Vec<_> = theirs.iter().enumerate().map(field).collect();
+            let fields: Vec<_> =
+                theirs.iter().enumerate().map(|(at, field)| cast_field(sql, ours, at, field)).collect();
             unless_null(sql, &format!("STRUCT({})", fields.join(", ")))
         }
         _ => scalar(sql, from, to, false).unwrap_or_else(|| null(to)),
     }
+}
+
+/// The field `to`, which has the position `at`, from the struct `sql` with the fields `from`.
+fn cast_field(sql: &str, from: &[Column], at: usize, to: &Column) -> String {
+    let source =
+        from.iter().find(|field| same_name(&field.name, &to.name) || field.name == placeholder_name(at));
+    let value = source.map_or_else(|| null(to), |field| cast(&field_of(sql, field), field, to));
+    format!("{value} AS {}", identifier(&to.name))
 }
 
 /// Whether [`cast`] would fail or change the value, or the column `to` would. It is never NULL.
@@ -50,11 +55,7 @@ pub(super) fn misfit(sql: &str, from: &Column, to: &Column) -> String {
             vec![format!("EXISTS (SELECT 1 FROM UNNEST({sql}) AS {item} WHERE {test})")]
         }
         (ColumnType::Struct(ours), ColumnType::Struct(theirs)) => {
-            let test = |our: &Column| match theirs.iter().find(|their| same_name(&their.name, &our.name)) {
-                Some(their) => misfit(&field_of(sql, our), our, their),
-                None => format!("{} IS NOT NULL", field_of(sql, our)),
-            };
-            ours.iter().map(test).collect()
+            ours.iter().map(|field| field_misfit(sql, field, theirs)).collect()
         }
         _ => match scalar(sql, from, to, true) {
             Some(converted) => scalar_tests(sql, &converted, from, to),
@@ -67,6 +68,15 @@ pub(super) fn misfit(sql: &str, from: &Column, to: &Column) -> String {
     }
 }
 
+/// Whether `field` of the struct `sql` does not fit a struct with the fields `to`, which may lack it.
+fn field_misfit(sql: &str, field: &Column, to: &[Column]) -> String {
+    let value = field_of(sql, field);
+    match find_column(to, &field.name) {
+        Some(wanted) => misfit(&value, field, wanted),
+        None => format!("{value} IS NOT NULL"),
+    }
+}
+
 /// Conditions that are true or NULL where the value `sql` does not survive as `converted`.
 fn scalar_tests(sql: &str, converted: &str, from: &Column, to: &Column) -> Vec<String> {
     let changes = match (value_type(from).as_str(), value_type(to).as_str()) {
@@ -75,18 +85,19 @@ fn scalar_tests(sql: &str, converted: &str, from: &Column, to: &Column) -> Vec<S
         ("STRING", _) | (_, "STRING" | "JSON") => Some(format!("{converted} IS NULL")),
         (back, _) => Some(format!("SAFE_CAST({converted} AS {back}) != {sql}")),
     };
-    let exceeds = |bound: &Bound| match *bound {
-        Bound::Length(most) => Some(format!("LENGTH({converted}) > {most}")),
-        Bound::Decimal(precision, scale) => Some(format!(
-            "ROUND({converted}, {scale}) != {converted} OR ABS({converted}) >= BIGNUMERIC '1e{}'",
-            precision.saturating_sub(scale)
-        )),
+    let bounds = to.native.iter().flat_map(|native| &native.bounds);
+    changes.into_iter().chain(bounds.filter_map(|bound| exceeds(converted, bound))).collect()
+}
+
+fn exceeds(sql: &str, bound: &Bound) -> Option<String> {
+    match *bound {
+        Bound::Length(most) => Some(format!("LENGTH({sql}) > {most}")),
+        Bound::Decimal(precision, scale) => {
+            let whole_digits = precision.saturating_sub(scale);
+            Some(format!("ROUND({sql}, {scale}) != {sql} OR ABS({sql}) >= BIGNUMERIC '1e{whole_digits}'"))
+        }
         _ => None,
-    };
-    changes
-        .into_iter()
-        .chain(to.native.iter().flat_map(|native| &native.bounds).filter_map(exceeds))
-        .collect()
+    }
 }
 
 /// If `safe`, a value that cannot be converted gives NULL instead of an error.

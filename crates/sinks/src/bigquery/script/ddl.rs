@@ -7,64 +7,68 @@ use mergeline_core::{
     sink::{COMMITS, Commit, Ddl},
     spec::Granularity,
 };
+use mergeline_sql::{Renderer, comma_list, indent, unsupported};
 
-use super::{GoogleSql, stale_if, state};
-use crate::{
-    bigquery::{admit::clustering, names::identifier, schema::column_type},
-    sql::{Renderer, comma_list, indent, unsupported},
-};
+use super::{dialect::GoogleSql, state, statements::stale_if};
+use crate::bigquery::{limits::clustering, names::identifier, schema::column_type};
 
-#[derive(Default)]
-pub(in crate::bigquery) struct Setup {
+pub(in crate::bigquery) struct DdlScript {
     /// Creates the state table, then the others, and adds columns. A rival may have got there first.
     pub tables: Vec<String>,
     /// Creates or replaces views, once the tables are known to be as planned.
     pub views: Vec<String>,
 }
 
-impl Setup {
-    pub(in crate::bigquery) fn new(sql: GoogleSql<'_>, commit: &Commit) -> Result<Self> {
-        state::refuse_other_mode(commit, sql.config.dml)?;
-        let mut setup = Self { tables: create_state(sql, commit)?, views: Vec::new() };
+impl DdlScript {
+    pub(in crate::bigquery) fn new(dialect: GoogleSql<'_>, commit: &Commit) -> Result<Self> {
+        state::refuse_other_mode(commit, dialect.config.dml)?;
+        let mut script = Self { tables: create_state(dialect, commit)?, views: Vec::new() };
         for ddl in &commit.ddl {
             match ddl {
-                Ddl::CreateTable(table) => setup.tables.push(create_table(sql, table)?),
+                Ddl::CreateTable(table) => script.tables.push(create_table(dialect, table)?),
                 Ddl::AddColumns(table, columns) => {
-                    let add =
-                        columns.iter().map(|column| format!("ADD COLUMN IF NOT EXISTS {}", declared(column)));
-                    setup.tables.push(format!("ALTER TABLE {}\n{}", sql.path(&table.name), lines(add)));
+                    let add = columns
+                        .iter()
+                        .map(|column| format!("ADD COLUMN IF NOT EXISTS {}", declaration(column)));
+                    script.tables.push(format!(
+                        "ALTER TABLE {}\n{}",
+                        dialect.path(&table.name),
+                        one_per_line(add)
+                    ));
                 }
                 Ddl::CreateView(view) => {
-                    let query = Renderer::new(&sql).query(&view.query)?;
-                    setup.views.push(format!("CREATE OR REPLACE VIEW {} AS\n{query}", sql.path(&view.name)));
+                    let query = Renderer::new(&dialect).query(&view.query)?;
+                    script
+                        .views
+                        .push(format!("CREATE OR REPLACE VIEW {} AS\n{query}", dialect.path(&view.name)));
                 }
                 Ddl::CreateIndex(..) => {}
                 _ => return Err(unsupported(ddl)),
             }
         }
-        Ok(setup)
+        Ok(script)
     }
 }
 
 /// One statement makes the table and its row, so there is never a second row, nor none. If a rival's row
 /// describes another layout, the script stops before it creates anything else.
-fn create_state(sql: GoogleSql<'_>, commit: &Commit) -> Result<Vec<String>> {
+fn create_state(dialect: GoogleSql<'_>, commit: &Commit) -> Result<Vec<String>> {
     let Some(row) = &commit.lock.first_row else { return Ok(Vec::new()) };
     let Node::Project { values, .. } = row.node() else { return Err(unsupported(row)) };
     let state = &commit.lock.table;
     let cells = row.columns().iter().cloned().zip(values.iter().cloned());
-    let row = Query::row(cells.clone().chain([state::own_column(commit, sql.config.dml)]));
-    let select = Renderer::new(&sql).query(&row)?;
-    let create = format!("CREATE TABLE IF NOT EXISTS {} AS\n{select}", sql.path(&state.name));
+    let row = Query::row(cells.clone().chain([state::own_column(commit, dialect.config.dml)]));
+    let select = Renderer::new(&dialect).query(&row)?;
+    let create = format!("CREATE TABLE IF NOT EXISTS {} AS\n{select}", dialect.path(&state.name));
 
     let fixed = cells.filter(|(column, _)| column.name != COMMITS);
     let differs = Expr::Any(fixed.map(|(column, ours)| col(column.name).differs_from(ours)).collect());
-    Ok(vec![create, stale_if(&[sql.exists(&Query::scan(state).filter(differs))?])])
+    Ok(vec![create, stale_if(&[dialect.exists(&Query::scan(state).filter(differs))?])])
 }
 
-fn create_table(sql: GoogleSql<'_>, table: &Table) -> Result<String> {
-    let columns = lines(table.columns.iter().map(declared));
-    let mut parts = vec![format!("CREATE TABLE IF NOT EXISTS {} (\n{columns}\n)", sql.path(&table.name))];
+fn create_table(dialect: GoogleSql<'_>, table: &Table) -> Result<String> {
+    let columns = one_per_line(table.columns.iter().map(declaration));
+    let mut parts = vec![format!("CREATE TABLE IF NOT EXISTS {} (\n{columns}\n)", dialect.path(&table.name))];
     if let Some(partitioning) = &table.partitioning {
         parts.push(format!("PARTITION BY {}", partition_by(partitioning)?));
     }
@@ -80,7 +84,7 @@ fn partition_by(partitioning: &Partitioning) -> Result<String> {
     Ok(match (&column.ty, *buckets) {
         (ColumnType::Date, Buckets::Time(Granularity::Day, _)) => name,
         (_, Buckets::Time(granularity, _)) => {
-            format!("{}_TRUNC({name}, {})", column_type(column), unit(granularity))
+            format!("{}_TRUNC({name}, {})", column_type(column), time_unit(granularity))
         }
         (_, Buckets::Range(range)) => {
             format!(
@@ -93,14 +97,14 @@ fn partition_by(partitioning: &Partitioning) -> Result<String> {
 }
 
 /// As SQL and the API both spell it.
-pub(super) fn unit(granularity: Granularity) -> String {
+pub(super) fn time_unit(granularity: Granularity) -> String {
     format!("{granularity:?}").to_uppercase()
 }
 
-fn declared(column: &Column) -> String {
+fn declaration(column: &Column) -> String {
     format!("{} {}", identifier(&column.name), column_type(column))
 }
 
-fn lines(items: impl Iterator<Item = String>) -> String {
+fn one_per_line(items: impl Iterator<Item = String>) -> String {
     indent(&items.collect::<Vec<_>>().join(",\n"))
 }

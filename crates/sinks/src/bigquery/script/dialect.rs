@@ -1,75 +1,102 @@
-//! How GoogleSQL spells things.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! How GoogleSQL spells things, and how a staging table's encoded columns are turned back.
 
 use mergeline_core::{
     Result,
     data::{Column, ColumnType},
     plan::{Query, Table},
+    sink::Commit,
 };
+use mergeline_sql::{Dialect, Renderer, Style, comma_list, parenthesized};
 
 use super::{convert, lookup::Lookups};
-use crate::{
-    bigquery::{
-        api::TableInfo,
-        config::Config,
-        names::{self, TableId},
-        schema::{type_name, value_type},
-        staging::{ITEMS, packed},
-    },
-    sql::{Dialect, Renderer, Style, comma_list, parenthesized},
+use crate::bigquery::{
+    config::Config,
+    metadata::Metadata,
+    names,
+    schema::{type_name, value_type},
+    staging::{ITEMS, encoded_columns},
 };
-
-/// What a session has learnt that changes its SQL.
-#[derive(Default)]
-pub(in crate::bigquery) struct Known {
-    /// The relations that it has seen, by the names under which they were asked for.
-    pub tables: BTreeMap<String, TableInfo>,
-    /// The tables that it has staged from a query. Their columns are not [`packed`].
-    pub selections: BTreeSet<String>,
-}
 
 #[derive(Clone, Copy)]
 pub(in crate::bigquery) struct GoogleSql<'a> {
     pub(super) config: &'a Config,
-    pub(super) known: &'a Known,
+    pub(super) metadata: &'a Metadata,
     /// Only a script has variables to look keys up into.
-    pub(super) lookups: Option<&'a Lookups>,
+    lookups: Option<&'a Lookups>,
 }
 
 impl<'a> GoogleSql<'a> {
-    pub(in crate::bigquery) fn new(config: &'a Config, known: &'a Known) -> Self {
-        Self { config, known, lookups: None }
+    pub(in crate::bigquery) fn new(config: &'a Config, metadata: &'a Metadata) -> Self {
+        Self { config, metadata, lookups: None }
     }
 
+    pub(super) fn with_lookups(self, lookups: &'a Lookups) -> Self {
+        Self { lookups: Some(lookups), ..self }
+    }
+
+    /// The full name of the table `name`, quoted.
     pub(super) fn path(&self, name: &str) -> String {
-        TableId::new(self.config, name).sql()
+        self.config.table_id(name).sql()
     }
 
     /// The column on which every statement must filter the table `name`.
     pub(super) fn required_filter(&self, name: &str) -> Option<&str> {
-        self.known.tables.get(name)?.required_filter()
+        self.metadata.tables.get(name)?.required_filter()
     }
 
     /// The copy of a `table:` or `sql:` source. It has stored each NULL array as an empty one, which a
     /// partial update would write over the row's own.
-    fn selection(&self, name: &str, columns: &[Column]) -> String {
+    fn staged_query(&self, name: &str, columns: &[Column]) -> String {
         let arrays = columns.iter().filter(|column| matches!(column.ty, ColumnType::Array(_)));
         let restored = comma_list(arrays.map(|column| {
             let name = names::identifier(&column.name);
             format!("IF(ARRAY_LENGTH(copied.{name}) = 0, NULL, copied.{name}) AS {name}")
         }));
-        match restored.is_empty() {
-            true => self.path(name),
-            false => {
-                parenthesized(&format!("SELECT * REPLACE ({restored})\nFROM {} AS copied", self.path(name)))
-            }
+        if restored.is_empty() {
+            return self.path(name);
         }
+        parenthesized(&format!("SELECT * REPLACE ({restored})\nFROM {} AS copied", self.path(name)))
     }
 
-    pub(in crate::bigquery) fn exists(&self, query: &Query) -> Result<String> {
+    /// The table into which a file was loaded, with its columns decoded.
+    fn staged_file(&self, name: &str, columns: &[Column]) -> String {
+        let encoded = encoded_columns(columns);
+        if encoded.iter().zip(columns).all(|(encoded, column)| is_unchanged(encoded, column)) {
+            return self.path(name);
+        }
+        let values =
+            comma_list(encoded.iter().zip(columns).map(|(encoded, column)| decoded(encoded, column)));
+        parenthesized(&format!("SELECT {values}\nFROM {} AS _ml_encoded", self.path(name)))
+    }
+
+    pub(super) fn exists(&self, query: &Query) -> Result<String> {
         Ok(format!("EXISTS {}", parenthesized(&Renderer::new(self).query(query)?)))
     }
+
+    /// Conditions of which one holds if a rival has outdated `commit`.
+    pub(in crate::bigquery) fn guards(&self, commit: &Commit) -> Result<Vec<String>> {
+        commit.guards.iter().map(|guard| self.exists(guard)).collect()
+    }
+}
+
+fn is_unchanged(encoded: &Column, column: &Column) -> bool {
+    encoded.name == column.name && encoded.ty == column.ty
+}
+
+/// The item of a `SELECT` that gives `column` from the column in which it was `encoded`.
+fn decoded(encoded: &Column, column: &Column) -> String {
+    let sql = format!("_ml_encoded.{}", names::identifier(&encoded.name));
+    if is_unchanged(encoded, column) {
+        return sql;
+    }
+    let wanted = Column::new("", column.ty.clone());
+    let value = match (&encoded.ty, &column.ty) {
+        (ColumnType::Struct(wrapper), ColumnType::Array(_)) => {
+            convert::unless_null(&sql, &convert::cast(&format!("{sql}.{ITEMS}"), &wrapper[0], &wanted))
+        }
+        _ => convert::cast(&sql, encoded, &wanted),
+    };
+    format!("{value} AS {}", names::identifier(&column.name))
 }
 
 /// A condition that meets `require_partition_filter` and keeps every row.
@@ -103,29 +130,11 @@ impl Dialect for GoogleSql<'_> {
     }
 
     fn staged(&self, name: &str, columns: &[Column]) -> String {
-        if self.known.selections.contains(name) {
-            return self.selection(name, columns);
+        if self.metadata.staged.get(name).is_some_and(|staged| staged.is_from_query) {
+            self.staged_query(name, columns)
+        } else {
+            self.staged_file(name, columns)
         }
-        let packed = packed(columns);
-        let is_plain =
-            |(packed, column): (&Column, &Column)| packed.name == column.name && packed.ty == column.ty;
-        if packed.iter().zip(columns).all(is_plain) {
-            return self.path(name);
-        }
-        let unpack = |(packed, column): (&Column, &Column)| {
-            let (sql, plain) =
-                (format!("packed.{}", names::identifier(&packed.name)), Column::new("", column.ty.clone()));
-            let value = match (&packed.ty, &column.ty) {
-                _ if is_plain((packed, column)) => return sql,
-                (ColumnType::Struct(wrapper), ColumnType::Array(_)) => {
-                    convert::unless_null(&sql, &convert::cast(&format!("{sql}.{ITEMS}"), &wrapper[0], &plain))
-                }
-                _ => convert::cast(&sql, packed, &plain),
-            };
-            format!("{value} AS {}", names::identifier(&column.name))
-        };
-        let values = comma_list(packed.iter().zip(columns).map(unpack));
-        parenthesized(&format!("SELECT {values}\nFROM {} AS packed", self.path(name)))
     }
 
     fn string(&self, text: &str) -> String {
@@ -186,6 +195,6 @@ impl Dialect for GoogleSql<'_> {
     }
 
     fn locate(&self, table: &Table, column: &str, key: &[String], keys: &str) -> Option<String> {
-        self.lookups?.filter(self, table, column, key, keys)
+        self.lookups?.filter(table, &self.table(&table.name), column, key, keys)
     }
 }

@@ -14,17 +14,16 @@ use mergeline_core::{
     plan::{Buckets, Partitioning, Table},
     spec::Granularity,
 };
+use mergeline_sql::{comma_list, indent, parenthesized};
 
-use super::{GoogleSql, joined};
-use crate::{
-    bigquery::{names::identifier, schema::type_name},
-    sql::{Dialect, comma_list, indent, parenthesized},
-};
+use super::statements::joined;
+use crate::bigquery::{names::identifier, schema::type_name};
 
-/// The look-ups of one script.
+/// The look-ups of one script. The renderer asks for them through a shared reference, hence the lock.
 #[derive(Default)]
 pub(super) struct Lookups {
     all: Mutex<Vec<Lookup>>,
+    /// Whether the filters that are being rendered must keep the NULL partition too.
     with_nulls: AtomicBool,
 }
 
@@ -33,7 +32,7 @@ struct Lookup {
     fields: Vec<(&'static str, String)>,
     query: String,
     /// Whether it has been put into the script. A later write may change its answer.
-    is_spent: bool,
+    is_emitted: bool,
 }
 
 fn variable(at: usize) -> String {
@@ -41,7 +40,7 @@ fn variable(at: usize) -> String {
 }
 
 /// A form of filter that is documented to prune the partition column's type.
-enum Form {
+enum FilterForm {
     /// This function of the column is among the values found.
     Among(&'static str, fn(&str) -> String),
     /// The bare column lies between the least and the greatest value found. No function of a datetime or an
@@ -49,7 +48,7 @@ enum Form {
     Between(String),
 }
 
-impl Form {
+impl FilterForm {
     fn of(partitioning: &Partitioning) -> Self {
         match (&partitioning.column.ty, partitioning.buckets) {
             (ColumnType::Date, _) => Self::Among("DATE", str::to_owned),
@@ -67,46 +66,46 @@ impl Lookups {
         self.all.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// See [`Dialect::locate`].
+    /// A filter on `column` that keeps the partitions of `table` in which the rows of the query `keys` have
+    /// their `key`. `table_sql` is how the table is read.
     pub(super) fn filter(
         &self,
-        sql: &GoogleSql<'_>,
         table: &Table,
+        table_sql: &str,
         column: &str,
         key: &[String],
         keys: &str,
     ) -> Option<String> {
         let partitioning = table.partitioning.as_ref()?;
-        let (form, stored) =
-            (Form::of(partitioning), format!("stored.{}", identifier(&partitioning.column.name)));
+        let form = FilterForm::of(partitioning);
+        let stored = format!("stored.{}", identifier(&partitioning.column.name));
         let (fields, values) = match &form {
-            Form::Among(ty, part) => (
+            FilterForm::Among(ty, part) => (
                 vec![("parts", format!("ARRAY<{ty}>"))],
                 format!("ARRAY_AGG(DISTINCT {} IGNORE NULLS) AS parts", part(&stored)),
             ),
-            Form::Between(ty) => (
+            FilterForm::Between(ty) => (
                 vec![("low", ty.clone()), ("high", ty.clone())],
                 format!("MIN({stored}) AS low, MAX({stored}) AS high"),
             ),
         };
         let on = key.iter().map(|name| format!("wanted.{0} = stored.{0}", identifier(name)));
         let query = format!(
-            "SELECT AS STRUCT {}\nFROM {} AS stored\nJOIN {} AS wanted ON {}",
+            "SELECT AS STRUCT {}\nFROM {table_sql} AS stored\nJOIN {} AS wanted ON {}",
             comma_list([values, format!("LOGICAL_OR({stored} IS NULL) AS has_null")]),
-            sql.table(&table.name),
             parenthesized(keys),
             on.collect::<Vec<_>>().join(" AND "),
         );
 
         let mut all = self.all();
-        let same = all.iter().position(|lookup| !lookup.is_spent && lookup.query == query);
+        let same = all.iter().position(|lookup| !lookup.is_emitted && lookup.query == query);
         let found = variable(same.unwrap_or(all.len()));
         if same.is_none() {
-            all.push(Lookup { fields, query, is_spent: false });
+            all.push(Lookup { fields, query, is_emitted: false });
         }
         let filter = match form {
-            Form::Among(_, part) => format!("{} IN UNNEST({found}_parts)", part(column)),
-            Form::Between(_) => format!("{column} BETWEEN {found}_low AND {found}_high"),
+            FilterForm::Among(_, part) => format!("{} IN UNNEST({found}_parts)", part(column)),
+            FilterForm::Between(_) => format!("{column} BETWEEN {found}_low AND {found}_high"),
         };
         Some(if self.with_nulls.load(Relaxed) { format!("({filter} OR {column} IS NULL)") } else { filter })
     }
@@ -118,7 +117,7 @@ impl Lookups {
     pub(super) fn around(&self, render: impl Fn() -> Result<Vec<String>>) -> Result<Vec<String>> {
         self.with_nulls.store(false, Relaxed);
         let usual = render()?;
-        let first = self.all().iter().take_while(|lookup| lookup.is_spent).count();
+        let first = self.all().iter().take_while(|lookup| lookup.is_emitted).count();
         let mut statements = self.assignments(first);
         if statements.is_empty() {
             return Ok(usual);
@@ -131,7 +130,7 @@ impl Lookups {
         self.with_nulls.store(true, Relaxed);
         let with_nulls = render()?;
         let with_nulls = [self.assignments(end), with_nulls].concat();
-        self.all().iter_mut().for_each(|lookup| lookup.is_spent = true);
+        self.all().iter_mut().for_each(|lookup| lookup.is_emitted = true);
         let [usual, with_nulls] = [usual, with_nulls].map(|branch| indent(&joined(&branch)));
         statements.push(format!("IF {any_null} THEN\n{with_nulls}\nELSE\n{usual}\nEND IF"));
         Ok(statements)

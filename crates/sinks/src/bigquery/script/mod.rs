@@ -1,30 +1,20 @@
-//! Plans as GoogleSQL. Nothing here does I/O.
+//! Commits and queries as GoogleSQL. Nothing here does I/O, so `plan` prints what `run` sends.
 
 mod convert;
 mod ddl;
 mod dialect;
-mod jobs;
+mod dml;
 mod lookup;
+mod measures;
 mod state;
+mod statements;
 mod transaction;
-mod write;
+mod without_dml;
 
-pub(super) use ddl::Setup;
-pub(super) use dialect::{GoogleSql, Known};
-pub(super) use jobs::{COMMIT_NUMBER, Disposition, Jobs, WritingJob};
-pub(super) use state::{JOB_SERIES, KNOWN_COLUMNS, Shape};
+pub(super) use ddl::DdlScript;
+pub(super) use dialect::GoogleSql;
+pub(super) use measures::{BYTES_BILLED, MILLISECONDS, appended_rows, staged_row_counts};
+pub(super) use state::{ExpectedSchema, JOB_SERIES, KNOWN_COLUMNS};
+pub(super) use statements::joined;
 pub(super) use transaction::Transaction;
-
-use super::{api::STALE, names::string};
-use crate::sql::indent;
-
-/// The statements as the text of one job.
-pub(super) fn joined(statements: &[String]) -> String {
-    statements.iter().map(|statement| format!("{statement};")).collect::<Vec<_>>().join("\n")
-}
-
-/// Ends the script if any of the `conditions` holds. With no handler, that rolls a transaction back.
-fn stale_if(conditions: &[String]) -> String {
-    let raise = format!("RAISE USING MESSAGE = {};", string(STALE));
-    format!("IF {} THEN\n{}\nEND IF", conditions.join(" OR "), indent(&raise))
-}
+pub(super) use without_dml::{COMMIT_NUMBER, Disposition, WritingJob, WritingJobs};

@@ -1,4 +1,6 @@
-//! What the sink adds to a target's state table, and the shape that its tables must have for a commit.
+//! What the sink adds to a target's state table, and the columns that its tables must have for a commit.
+//!
+//! DDL is outside the transaction and its lock, so these are how a commit notices a rival's DDL.
 
 use std::collections::BTreeMap;
 
@@ -20,9 +22,10 @@ pub(in crate::bigquery) const JOB_SERIES: &str = "job_series";
 
 /// The sink's own column of the state table, with its first value. Its name marks the mode.
 pub(super) fn own_column(commit: &Commit, dml: bool) -> (Column, Expr) {
-    match dml {
-        true => (Column::new(KNOWN_COLUMNS, ColumnType::Int64), lit(0)),
-        false => (Column::new(JOB_SERIES, ColumnType::String), lit(commit.run_id.as_str())),
+    if dml {
+        (Column::new(KNOWN_COLUMNS, ColumnType::Int64), lit(0))
+    } else {
+        (Column::new(JOB_SERIES, ColumnType::String), lit(commit.run_id.as_str()))
     }
 }
 
@@ -42,37 +45,36 @@ pub(super) fn refuse_other_mode(commit: &Commit, dml: bool) -> Result<()> {
     }
 }
 
-/// The relations of a target once a commit's DDL has run.
-pub(in crate::bigquery) struct Shape<'a> {
+/// The tables and views of a target once a commit's DDL has run.
+pub(in crate::bigquery) struct ExpectedSchema<'a> {
     tables: BTreeMap<&'a str, Vec<Column>>,
     views: Vec<&'a str>,
 }
 
-impl<'a> Shape<'a> {
-    pub(in crate::bigquery) fn of(commit: &'a Commit, dml: bool) -> Self {
-        let mut shape = Self { tables: BTreeMap::new(), views: Vec::new() };
+impl<'a> ExpectedSchema<'a> {
+    pub(in crate::bigquery) fn after_ddl(commit: &'a Commit, dml: bool) -> Self {
+        let (mut tables, mut views) = (BTreeMap::new(), Vec::new());
         for (name, relation) in &commit.expected {
-            match relation.kind {
-                RelationKind::Table => _ = shape.tables.insert(name, relation.columns.clone()),
-                _ => shape.views.push(name),
+            if relation.kind == RelationKind::Table {
+                tables.insert(name.as_str(), relation.columns.clone());
+            } else {
+                views.push(name.as_str());
             }
         }
         let state = &commit.lock.table;
-        let new_state = || [state.columns.clone(), vec![own_column(commit, dml).0]].concat();
-        shape.tables.entry(&state.name).or_insert_with(new_state);
+        let (own, _) = own_column(commit, dml);
+        tables.entry(&state.name).or_insert_with(|| state.clone().with_columns([own]).columns);
         for ddl in &commit.ddl {
             match ddl {
                 Ddl::CreateTable(table) => {
-                    _ = shape.tables.entry(&table.name).or_insert(table.columns.clone())
+                    tables.entry(&table.name).or_insert_with(|| table.columns.clone());
                 }
-                Ddl::AddColumns(table, more) => {
-                    shape.tables.entry(&table.name).or_default().extend(more.clone())
-                }
-                Ddl::CreateView(view) => shape.views.push(&view.name),
+                Ddl::AddColumns(table, more) => tables.entry(&table.name).or_default().extend(more.clone()),
+                Ddl::CreateView(view) => views.push(&view.name),
                 _ => {}
             }
         }
-        shape
+        Self { tables, views }
     }
 
     pub(super) fn column_count(&self) -> usize {
@@ -84,13 +86,14 @@ impl<'a> Shape<'a> {
         match (found, self.tables.get(name)) {
             (None, wanted) => wanted.is_none(),
             (Some(found), Some(wanted)) if found.kind == RelationKind::Table => {
-                let by_name = |columns: &[Column]| -> BTreeMap<String, String> {
-                    let fold = |text: &str| text.to_lowercase();
-                    columns.iter().map(|column| (fold(&column.name), fold(&column.ty.to_string()))).collect()
-                };
-                by_name(&found.columns) == by_name(wanted)
+                types_by_name(&found.columns) == types_by_name(wanted)
             }
             (Some(found), _) => found.kind == RelationKind::View && self.views.contains(&name),
         }
     }
+}
+
+/// In lower case, since BigQuery ignores it in the names of columns and fields.
+fn types_by_name(columns: &[Column]) -> BTreeMap<String, String> {
+    columns.iter().map(|column| (column.name.to_lowercase(), column.ty.to_string().to_lowercase())).collect()
 }

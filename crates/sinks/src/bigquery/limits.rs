@@ -1,8 +1,10 @@
 //! What BigQuery cannot do, refused before anything is written.
+//!
+//! The service would refuse most of it too, but only after the DDL has left empty tables behind.
 
 use mergeline_core::{
     Error, Result,
-    data::{Column, ColumnType, same_name},
+    data::{Column, ColumnType},
     plan::{Buckets, PartitionSet, Partitioning, Scope, Table, Write},
     quoted,
     sink::{Commit, Intent},
@@ -10,8 +12,8 @@ use mergeline_core::{
 
 use super::{
     config::Config,
-    names::{TableId, check_column},
-    schema::value_type,
+    names::check_column,
+    schema::{find_column, value_type},
 };
 
 const MOST_COLUMNS: usize = 10_000;
@@ -19,13 +21,13 @@ const MOST_CLUSTER_COLUMNS: usize = 4;
 const MOST_PARTITIONS: i128 = 10_000;
 const MOST_PARTITIONS_IN_A_JOB: usize = 4_000;
 
-pub(super) fn admit(config: &Config, intent: &Intent<'_>) -> Result<()> {
+pub(super) fn check_layout(config: &Config, intent: &Intent<'_>) -> Result<()> {
     if let (false, Some(option)) = (config.dml, intent.needs_transaction.first()) {
         return Err(Error::refused(format!("`{option}` needs a transaction, and the sink has `dml: false`"))
-            .with_hint("do without it, or remove `dml: false`"));
+            .with_hint("do without it, or load a new target through a sink with no `dml: false`"));
     }
     for name in intent.layout.names() {
-        let id = TableId::new(config, name);
+        let id = config.table_id(name);
         id.check()?;
         if id.project != config.project {
             return Err(Error::refused(format!("{} is not in the sink's project", quoted(name)))
@@ -33,18 +35,19 @@ pub(super) fn admit(config: &Config, intent: &Intent<'_>) -> Result<()> {
         }
     }
     for table in &intent.layout.tables {
-        admit_columns(&table.columns)?;
-        admit_key(table)?;
+        check_columns(&table.columns)?;
+        check_key(table, intent)?;
         if !intent.catalog.contains_key(&table.name) {
-            table.partitioning.iter().try_for_each(admit_partitioning)?;
+            table.partitioning.iter().try_for_each(|by| check_partitioning(by, intent))?;
             clustering(table)?;
         }
     }
     Ok(())
 }
 
-fn admit_columns(columns: &[Column]) -> Result<()> {
-    let (mut pending, mut count): (Vec<_>, _) = (columns.iter().collect(), 0);
+fn check_columns(columns: &[Column]) -> Result<()> {
+    let mut pending: Vec<_> = columns.iter().collect();
+    let mut count = 0;
     while let Some(column) = pending.pop() {
         check_column(&column.name)?;
         let ty = if let ColumnType::Array(item) = &column.ty { item } else { &column.ty };
@@ -55,33 +58,46 @@ fn admit_columns(columns: &[Column]) -> Result<()> {
     }
     if count > MOST_COLUMNS {
         return Err(Error::refused(format!("{count} columns and fields are more than BigQuery's 10,000"))
-            .with_hint("declare a wide struct as `json` under `target.columns`"));
+            .with_hint("leave columns out of the source, or declare a new, wide struct as `json` under `target.columns`"));
     }
     Ok(())
 }
 
-fn admit_key(table: &Table) -> Result<()> {
-    let is_unfit = |column: &&Column| {
-        !column.ty.is_comparable() || matches!(value_type(column).as_str(), "FLOAT64" | "GEOGRAPHY")
-    };
-    match table.columns.iter().filter(|column| table.key.contains(&column.name)).find(is_unfit) {
-        None => Ok(()),
-        Some(column) => Err(Error::refused(format!(
-            "BigQuery cannot match rows by the key {}, whose type is {}",
-            quoted(&column.name),
-            value_type(column).to_lowercase()
-        ))
-        .with_hint("declare it as int64, numeric or string under `target.columns`, or choose another key")),
-    }
+/// Whether a table has `column` already, so that no declaration can change its type.
+fn is_stored(column: &Column, intent: &Intent<'_>) -> bool {
+    intent.catalog.values().any(|relation| find_column(&relation.columns, &column.name).is_some())
 }
 
-fn admit_partitioning(partitioning: &Partitioning) -> Result<()> {
-    let name = quoted(&partitioning.column.name);
+fn check_key(table: &Table, intent: &Intent<'_>) -> Result<()> {
+    let mut key = table.columns.iter().filter(|column| table.key.contains(&column.name));
+    let Some(column) = key.find(|column| !can_be_key(column)) else { return Ok(()) };
+    let hint = if is_stored(column, intent) {
+        "choose another key"
+    } else {
+        "declare it as int64, numeric or string under `target.columns`, or choose another key"
+    };
+    let (name, ty) = (quoted(&column.name), value_type(column).to_lowercase());
+    Err(Error::refused(format!("BigQuery cannot match rows by the key {name}, whose type is {ty}"))
+        .with_hint(hint))
+}
+
+fn can_be_key(column: &Column) -> bool {
+    column.ty.is_comparable() && !matches!(value_type(column).as_str(), "FLOAT64" | "GEOGRAPHY")
+}
+
+fn check_partitioning(partitioning: &Partitioning, intent: &Intent<'_>) -> Result<()> {
+    let column = &partitioning.column;
+    let name = quoted(&column.name);
+    if column.ty == ColumnType::String {
+        let hint = if is_stored(column, intent) {
+            "partition by another column, or by none"
+        } else {
+            "declare it as a date, datetime or timestamp under `target.columns`"
+        };
+        let message = format!("BigQuery cannot partition by {name}, whose type is string");
+        return Err(Error::refused(message).with_hint(hint));
+    }
     match partitioning.buckets {
-        _ if partitioning.column.ty == ColumnType::String => {
-            Err(Error::refused(format!("BigQuery cannot partition by {name}, whose type is string"))
-                .with_hint("declare it as a date, datetime or timestamp under `target.columns`"))
-        }
         Buckets::Range(range)
             if i128::from(range.end) - i128::from(range.start)
                 > MOST_PARTITIONS * i128::from(range.interval) =>
@@ -94,16 +110,16 @@ fn admit_partitioning(partitioning: &Partitioning) -> Result<()> {
 }
 
 /// Refuses to write to more partitions than one statement may.
-pub(super) fn admit_commit(commit: &Commit) -> Result<()> {
+pub(super) fn check_commit(commit: &Commit) -> Result<()> {
     let named = commit.steps.iter().filter_map(|step| match &step.write {
         Write::Replace(_, Scope::Partitions(partitions), _) => Some(partitions),
         Write::Merge(_, merge) => merge.within.as_ref(),
         _ => None,
     });
-    named.chain(&commit.partitions).try_for_each(admit_partitions)
+    named.chain(&commit.partitions).try_for_each(check_partition_count)
 }
 
-fn admit_partitions(set: &PartitionSet) -> Result<()> {
+fn check_partition_count(set: &PartitionSet) -> Result<()> {
     // BigQuery's partitions are in UTC, so each run of local ones spills into one more.
     let is_local = matches!(set.partitioning().buckets, Buckets::Time(_, zone) if zone.name() != "UTC");
     let count = set.len() + if is_local { set.ranges().len() } else { 0 };
@@ -111,27 +127,16 @@ fn admit_partitions(set: &PartitionSet) -> Result<()> {
         return Ok(());
     }
     Err(Error::refused(format!("the batch touches {count} partitions, and BigQuery allows 4,000 in one job"))
-        .with_hint("split the batch, or give `partition_by` a longer `granularity` or `interval`"))
+        .with_hint("split the batch, or load a new target whose `partition_by` has a longer `granularity` or `interval`"))
 }
 
 /// The columns to cluster `table` on: the user's choice, or as much of the key as BigQuery takes.
 pub(super) fn clustering(table: &Table) -> Result<Vec<&Column>> {
-    let find = |name: &String| table.columns.iter().find(|column| same_name(&column.name, name));
-    let can_cluster = |column: &&Column| {
-        use ColumnType::{Bool, Date, Datetime, Int64, Numeric, String, Timestamp};
-        matches!(column.ty, Bool | Date | Datetime | Int64 | Numeric | String | Timestamp)
-            && value_type(column) != "INTERVAL"
-    };
     let Some(chosen) = &table.cluster_by else {
-        return Ok(table
-            .key
-            .iter()
-            .filter_map(find)
-            .filter(can_cluster)
-            .take(MOST_CLUSTER_COLUMNS)
-            .collect());
+        let key = columns_named(table, &table.key);
+        return Ok(key.filter(|column| can_cluster(column)).take(MOST_CLUSTER_COLUMNS).collect());
     };
-    let columns: Vec<_> = chosen.iter().filter_map(find).collect();
+    let columns: Vec<_> = columns_named(table, chosen).collect();
     let problem = match columns.iter().find(|column| !can_cluster(column)) {
         Some(column) => format!("{}, whose type is {}", quoted(&column.name), column.ty),
         None if columns.len() > MOST_CLUSTER_COLUMNS => format!("{} columns", columns.len()),
@@ -140,4 +145,14 @@ pub(super) fn clustering(table: &Table) -> Result<Vec<&Column>> {
     Err(Error::refused(format!("BigQuery cannot cluster by {problem}")).with_hint(
         "give `cluster_by` up to four of type bool, date, datetime, int64, numeric, string or timestamp",
     ))
+}
+
+fn columns_named<'a>(table: &'a Table, names: &'a [String]) -> impl Iterator<Item = &'a Column> {
+    names.iter().filter_map(|name| find_column(&table.columns, name))
+}
+
+fn can_cluster(column: &Column) -> bool {
+    use ColumnType::{Bool, Date, Datetime, Int64, Numeric, String, Timestamp};
+    matches!(column.ty, Bool | Date | Datetime | Int64 | Numeric | String | Timestamp)
+        && value_type(column) != "INTERVAL"
 }

@@ -1,4 +1,4 @@
-//! Settings of the tables in BigQuery that let a commit succeed, at a price that the user may not expect.
+//! Warnings about table settings under which a commit succeeds, at a price that the user may not expect.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use mergeline_core::{
@@ -8,24 +8,27 @@ use mergeline_core::{
     sink::Commit,
 };
 
-use super::{api::TableInfo, script::Known};
+use crate::bigquery::{api::TableInfo, metadata::Metadata};
 
-/// The warnings that `commit` calls for.
-pub(super) fn doubts(known: &Known, commit: &Commit) -> impl Iterator<Item = String> {
-    let written = commit.steps.iter().map(|step| step.write.table());
-    let of_writes = written.filter_map(|table| {
-        let info = known.tables.get(&table.name)?;
-        unpruned(table, info).or_else(|| expired_partitions(table, info, commit.partitions.as_ref()?))
-    });
-    of_writes.chain(expiring_tables(known, commit))
+pub(super) fn warnings(metadata: &Metadata, commit: &Commit) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for table in commit.steps.iter().map(|step| step.write.table()) {
+        let Some(info) = metadata.tables.get(&table.name) else { continue };
+        warnings.extend(
+            unpruned(table, info).or_else(|| expired_partitions(table, info, commit.partitions.as_ref()?)),
+        );
+    }
+    warnings.extend(expiring_tables(metadata, commit));
+    warnings
 }
 
 fn unpruned(table: &Table, info: &TableInfo) -> Option<String> {
     let wanted = &table.partitioning.as_ref()?.column.name;
-    let is_so = info.partition_column().is_some_and(|actual| same_name(actual, wanted));
+    if info.partition_column().is_some_and(|actual| same_name(actual, wanted)) {
+        return None;
+    }
     let (table, wanted) = (quoted(&table.name), quoted(wanted));
-    (!is_so)
-        .then(|| format!("{table} is not partitioned by {wanted} in BigQuery, so all of it may be scanned"))
+    Some(format!("{table} is not partitioned by {wanted} in BigQuery, so all of it may be scanned"))
 }
 
 fn expired_partitions(table: &Table, info: &TableInfo, partitions: &PartitionSet) -> Option<String> {
@@ -43,15 +46,15 @@ fn expired_partitions(table: &Table, info: &TableInfo, partitions: &PartitionSet
 }
 
 /// New tables inherit the dataset's default expiry, so a target may outlive its records.
-fn expiring_tables(known: &Known, commit: &Commit) -> Option<String> {
+fn expiring_tables(metadata: &Metadata, commit: &Commit) -> Option<String> {
     let expiries = commit.names.iter().filter_map(|name| {
-        let millis = known.tables.get(name)?.expiration_time.as_ref()?.parse().ok()?;
+        let millis = metadata.tables.get(name)?.expiration_time.as_ref()?.parse().ok()?;
         Some((DateTime::from_timestamp_millis(millis)?.date_naive(), name))
     });
     let (day, name) = expiries.min()?;
     Some(format!(
         "{} expires on {day}, and a target that has lost a table may apply a batch twice or revive deleted rows; \
-         keep it with ALTER TABLE … SET OPTIONS (expiration_timestamp = NULL)",
+         outside the free sandbox, keep it with ALTER TABLE … SET OPTIONS (expiration_timestamp = NULL)",
         quoted(name)
     ))
 }
