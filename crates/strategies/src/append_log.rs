@@ -1,4 +1,6 @@
 //! Every change is appended to a log, and a view picks each key's latest live row.
+//!
+//! A load never changes a stored row, and compaction drops only rows that the view would never show.
 
 use mergeline_core::{
     Batch, Compaction, Intake, Result, Strategy, StrategyPlugin, Target, helper_name, inventory,
@@ -56,8 +58,64 @@ impl Strategy for AppendLog {
     fn compact(&self, target: &Target, compaction: &Compaction) -> Result<Plan> {
         let (keyed, log) = (Keyed::new(&self.options, target), log(target));
         let scope = keyed.compaction_scope(compaction)?;
+        // A winning delete stays for as long as it may have to outrank a late row.
         let is_needed = (!col(DELETED)).or(keyed.is_remembered(compaction));
         let survivors = keyed.newest(scan_within(&log, &scope)).filter(is_needed);
         Ok(Plan::default().write(Write::Replace(log, scope, survivors), Tally::Rows))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mergeline_core::plan::{Node, Scope};
+
+    use super::*;
+    use crate::testing::{Fixture, names, scans, writes};
+
+    #[test]
+    fn readers_get_a_view_with_only_their_own_columns() {
+        let layout = Fixture::new("type: append-log").layout();
+        assert_eq!(layout.names().collect::<Vec<_>>(), ["t__log", "t"]);
+        assert_eq!(names(layout.views[0].query.columns()), ["id", "day", "v", "ver"]);
+        let bookkeeping = &layout.tables[0].columns[4..];
+        assert_eq!(names(bookkeeping), ["_ml_deleted", "_ml_commit", "_ml_row", "_ml_deleted_at"]);
+    }
+
+    #[test]
+    fn a_load_appends_and_reads_the_log_only_for_partial_updates() {
+        for partial_updates in [false, true] {
+            let fixture = Fixture::new(&format!("type: append-log, partial_updates: {partial_updates}"));
+            let plan = fixture.load(&fixture.batch());
+            assert_eq!(writes(&plan), ["insert t__log"]);
+            assert_eq!(scans(plan.steps[0].write.rows(), "t__log"), partial_updates);
+        }
+    }
+
+    #[test]
+    fn a_filter_on_a_stable_date_can_pass_the_views_window() {
+        for (is_stable, window) in [(false, &["id"][..]), (true, &["id", "day"])] {
+            let layout = Fixture::new(&format!("type: append-log, stable_partitions: {is_stable}")).layout();
+            let view = &layout.views[0].query;
+            assert!(
+                view.reads(&|node| matches!(node, Node::Latest { key, .. } if key == window)),
+                "{view:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn one_partition_is_compacted_only_if_keys_never_move() {
+        let error = Fixture::new("type: append-log").compact(&["2025-03-01"]).unwrap_err();
+        assert!(error.hint().unwrap().starts_with("leave out --partition"), "{error}");
+
+        let day_in_key =
+            Fixture::with_target("primary_key: [id, day], partition_by: day", "type: append-log");
+        for fixture in [Fixture::new("type: append-log, stable_partitions: true"), day_in_key.unwrap()] {
+            let plan = fixture.compact(&["2025-03-01"]).unwrap();
+            let Write::Replace(_, Scope::Partitions(days), _) = &plan.steps[0].write else {
+                panic!("{plan:?}")
+            };
+            assert_eq!(days.labels(), ["2025-03-01"]);
+        }
     }
 }

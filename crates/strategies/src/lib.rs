@@ -7,4 +7,6 @@ mod append_log;
 mod keyed;
 mod partition_replace;
 mod side_table_join;
+#[cfg(test)]
+mod testing;
 mod upsert;

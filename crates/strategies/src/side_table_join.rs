@@ -1,4 +1,6 @@
 //! Changes are appended beside a base table, and a view joins the two.
+//!
+//! Only compaction writes to the base, so it may be a table that belongs to someone else.
 
 use mergeline_core::{
     Batch, Compaction, Error, Intake, Result, Strategy, StrategyPlugin, Target, helper_name, inventory,
@@ -43,13 +45,14 @@ impl SideTableJoin {
 
     /// Two anti-joins, where a `COALESCE` of both sides would hide new keys and values set to NULL.
     fn view(&self, target: &Target) -> Query {
-        let (keyed, base, changes) = (Keyed::new(&self.options, target), self.base(target), changes(target));
+        let keyed = Keyed::new(&self.options, target);
+        let (base, changes) = (self.base(target), changes(target));
         let change_wins = target
             .order_by
             .as_ref()
             .map(|version| col(version).is_null().or(other(version).at_least(col(version))));
         let untouched =
-            Query::scan(&base).join(JoinKind::Anti, Query::scan(&changes), &keyed.identity(), change_wins);
+            Query::scan(&base).join(JoinKind::Anti, Query::scan(&changes), &keyed.join_key(), change_wins);
         let changed = keyed.newest_for_view(&changes).filter(!col(DELETED));
         untouched.union(keyed.unless_outranked(changed, &base))
     }
@@ -92,5 +95,45 @@ impl Strategy for SideTableJoin {
         Ok(Plan::default()
             .write(Write::Merge(self.base(target), fold), Tally::Rows)
             .write(Write::Replace(changes, scope, remembered), Tally::Nothing))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Fixture, first_merge, scans, writes};
+
+    #[test]
+    fn a_load_touches_only_the_changes() {
+        let fixture = Fixture::new("type: side-table-join, order_by: ver");
+        assert_eq!(fixture.layout().names().collect::<Vec<_>>(), ["t__base", "t__changes", "t"]);
+        let plan = fixture.load(&fixture.batch());
+        assert_eq!(writes(&plan), ["insert t__changes"]);
+        assert!(!scans(plan.steps[0].write.rows(), "t__base"));
+    }
+
+    #[test]
+    fn compaction_fills_the_base_before_it_empties_the_changes() {
+        let plan =
+            Fixture::new("type: side-table-join, stable_partitions: true").compact(&["2025-03-01"]).unwrap();
+        assert_eq!(writes(&plan), ["merge t__base", "replace t__changes"]);
+        let merge = first_merge(&plan);
+        assert_eq!(merge.delete_when, Some(col(DELETED)));
+        assert_eq!(merge.within.as_ref().unwrap().labels(), ["2025-03-01"]);
+    }
+
+    #[test]
+    fn an_existing_base_is_borrowed_and_remembered() {
+        let fixture = Fixture::new("type: side-table-join, base_table: old");
+        let base = &fixture.layout().tables[0];
+        assert_eq!((base.name.as_str(), base.borrowed, base.index()), ("old", true, None));
+        assert_eq!(fixture.pipeline.intake().settings["base_table"], "old");
+    }
+
+    #[test]
+    fn the_target_cannot_be_its_own_base() {
+        let error =
+            Fixture::with_target("primary_key: id", "type: side-table-join, base_table: T").err().unwrap();
+        assert!(error.message().contains("must differ"), "{error}");
     }
 }

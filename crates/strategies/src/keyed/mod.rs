@@ -1,5 +1,8 @@
 //! What upsert, append-log and side-table-join have in common: which change wins. It stands here once,
 //! which is why the three differ in cost only.
+//!
+//! The winner of a key is its change with the highest `order_by`, then that of the later commit, then the
+//! later row of the batch.
 
 mod history;
 mod options;
@@ -40,6 +43,7 @@ pub(crate) fn log_table(target: &Target, role: &str) -> Table {
     target.table(helper_name(&target.name, role)).with_columns(bookkeeping).keyed_by(&target.key)
 }
 
+/// The rows of `table` that lie in `scope`.
 pub(crate) fn scan_within(table: &Table, scope: &Scope) -> Query {
     scope.predicate().into_iter().fold(Query::scan(table), Query::filter)
 }
@@ -57,27 +61,28 @@ impl<'a> Keyed<'a> {
     }
 
     /// The partitioning, if keys never move between its partitions.
-    fn stable(self) -> Option<&'a Partitioning> {
-        let is_stable =
-            |by: &&Partitioning| self.options.stable_partitions || self.target.key.contains(&by.column.name);
-        self.target.partitioning.as_ref().filter(is_stable)
+    fn stable_partitioning(self) -> Option<&'a Partitioning> {
+        let partitioning = self.target.partitioning.as_ref()?;
+        let is_in_key = self.target.key.contains(&partitioning.column.name);
+        (self.options.stable_partitions || is_in_key).then_some(partitioning)
     }
 
     /// The partitions that hold all stored versions of the batch's keys, if that is known.
     pub(crate) fn reach(self, batch: &Batch) -> Option<PartitionSet> {
-        self.stable().and(batch.partitions.clone())
+        self.stable_partitioning().and(batch.partitions.clone())
     }
 
     /// The key, plus the partition column if it never changes: engines push a filter only through
     /// windows and joins that name its column.
-    pub(crate) fn identity(self) -> Vec<String> {
-        let constant = self.stable().filter(|by| by.is_one_value_each()).map(|by| &by.column.name);
-        self.target
-            .key
-            .iter()
-            .chain(constant.filter(|name| !self.target.key.contains(name)))
-            .cloned()
-            .collect()
+    pub(crate) fn join_key(self) -> Vec<String> {
+        let mut key = self.target.key.clone();
+        if let Some(partitioning) = self.stable_partitioning()
+            && partitioning.is_one_value_each()
+            && !key.contains(&partitioning.column.name)
+        {
+            key.push(partitioning.column.name.clone());
+        }
+        key
     }
 
     /// `order_by`, if there is one, then the `ties` that settle the rest.
@@ -97,30 +102,33 @@ impl<'a> Keyed<'a> {
 
     /// Like [`newest`](Self::newest), in a form that lets a reader's filter prune stable partitions.
     pub(crate) fn newest_for_view(self, log: &Table) -> Query {
-        let (identity, order) = (self.identity(), self.order(&[COMMIT, ROW]));
-        if self.stable().is_none_or(|by| identity.contains(&by.column.name)) {
-            return Query::scan(log).latest(&identity, &order);
+        let (key, order) = (self.join_key(), self.order(&[COMMIT, ROW]));
+        if self.stable_partitioning().is_none_or(|by| key.contains(&by.column.name)) {
+            return Query::scan(log).latest(&key, &order);
         }
         // The value may still change within its partition, so the window must not name it. Winners are
         // found from the narrow columns, and the filter prunes the scan of the wide ones.
-        let is_narrow = |column: &&Column| identity.contains(&column.name) || order.contains(&column.name);
-        let narrow: Vec<Column> = log.columns.iter().filter(is_narrow).cloned().collect();
-        let winners = Query::scan(log).select(&narrow).latest(&identity, &order);
-        let change = [identity, vec![COMMIT.into(), ROW.into()]].concat();
+        let mut narrow = log.columns.clone();
+        narrow.retain(|column| key.contains(&column.name) || order.contains(&column.name));
+        let winners = Query::scan(log).select(&narrow).latest(&key, &order);
+        let change = [key, vec![COMMIT.into(), ROW.into()]].concat();
         Query::scan(log).join(JoinKind::Semi, winners, &change, None)
     }
 
     /// The `changes` for whose key `table` has no higher version.
     pub(crate) fn unless_outranked(self, changes: Query, table: &Table) -> Query {
         let Some(version) = &self.target.order_by else { return changes };
-        let key = if table.partitioning.is_some() { self.identity() } else { self.target.key.clone() };
+        let key = if table.partitioning.is_some() { self.join_key() } else { self.target.key.clone() };
         changes.join(JoinKind::Anti, Query::scan(table), &key, Some(other(version).above(col(version))))
     }
 
     /// A merge in which a change wins a tie, and beats a stored row that has no version.
     pub(crate) fn merge(self, winners: Query) -> Merge {
         let mut merge = Merge::new(winners);
-        merge.only_if = (self.target.order_by.as_ref())
+        merge.only_if = self
+            .target
+            .order_by
+            .as_ref()
             .map(|version| other(version).is_null().or(col(version).at_least(other(version))));
         merge
     }
@@ -136,31 +144,34 @@ impl<'a> Keyed<'a> {
         Write::Insert(log, changes.with(number(COMMIT), Expr::CommitNumber).with(deleted_at(), when))
     }
 
+    /// The rows to compact. A partition can be compacted alone only if it holds every version of its keys.
     pub(crate) fn compaction_scope(self, compaction: &Compaction) -> Result<Scope> {
         match &compaction.partitions {
             None => Ok(Scope::Everything),
-            Some(partitions) if self.stable().is_some() => Ok(Scope::Partitions(partitions.clone())),
-            Some(_) => Err(Error::usage("compact --partition needs keys that never move between partitions").with_hint(
-                "set `stable_partitions: true` if that is so, put the partition column in the key, or compact everything",
-            )),
+            Some(partitions) if self.stable_partitioning().is_some() => {
+                Ok(Scope::Partitions(partitions.clone()))
+            }
+            Some(_) => {
+                let hint = "leave out --partition; if no key ever moves, and every row and delete has its \
+                            partition value, you can set `stable_partitions: true` after that";
+                Err(Error::usage("compact --partition needs keys that never move between partitions")
+                    .with_hint(hint))
+            }
         }
     }
 
     /// Whether a delete is old enough to be forgotten, if any ever is.
     pub(crate) fn is_forgettable(self, compaction: &Compaction) -> Option<Expr> {
-        let cutoff = compaction
-            .now
-            .checked_sub(self.options.forget_deletes_after?)?
-            .duration_since(UNIX_EPOCH)
-            .ok()?;
-        Some(lit(Value::Timestamp(i64::try_from(cutoff.as_micros()).ok()?)).at_least(col(DELETED_AT)))
+        let cutoff = compaction.now.checked_sub(self.options.forget_deletes_after?)?;
+        let micros = i64::try_from(cutoff.duration_since(UNIX_EPOCH).ok()?.as_micros()).ok()?;
+        Some(lit(Value::Timestamp(micros)).at_least(col(DELETED_AT)))
     }
 
     /// Whether a winning delete must outlive a compaction. Without `order_by` it has nothing to outrank.
     pub(crate) fn is_remembered(self, compaction: &Compaction) -> Expr {
-        match self.is_forgettable(compaction) {
-            Some(is_old) if self.target.order_by.is_some() => !is_old,
-            _ => lit(self.target.order_by.is_some()),
+        if self.target.order_by.is_none() {
+            return lit(false);
         }
+        self.is_forgettable(compaction).map_or(lit(true), |is_old| !is_old)
     }
 }

@@ -1,4 +1,4 @@
-//! The options that the keyed strategies share.
+//! The options that the keyed strategies share, and what they demand of a batch.
 
 use std::time::Duration;
 
@@ -31,17 +31,22 @@ impl KeyedOptions {
         intake.delete_column = self.delete_column.clone();
         intake.sparse = self.partial_updates;
         if self.stable_partitions {
-            let unpartitioned = || Error::usage("`stable_partitions` needs `target.partition_by`");
-            intake.required.push(target.partition_by.as_ref().ok_or_else(unpartitioned)?.field.clone());
+            let Some(partition_by) = &target.partition_by else {
+                return Err(Error::usage("`stable_partitions` needs `target.partition_by`")
+                    .with_hint("remove `stable_partitions`, or name the column that divides the table"));
+            };
+            intake.required.push(partition_by.field.clone());
         }
         Ok(intake)
     }
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    let parse = |text: String| {
-        let message = || format!("{} is not a length of time such as 30d or 12h", quoted(&text));
-        humantime::parse_duration(&text).map_err(|_| de::Error::custom(message()))
-    };
-    Option::deserialize(deserializer)?.map(parse).transpose()
+    let Some(text) = Option::<String>::deserialize(deserializer)? else { return Ok(None) };
+    match humantime::parse_duration(&text) {
+        Ok(duration) => Ok(Some(duration)),
+        Err(_) => {
+            Err(de::Error::custom(format!("{} is not a length of time such as 30d or 12h", quoted(&text))))
+        }
+    }
 }
