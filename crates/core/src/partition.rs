@@ -59,7 +59,8 @@ impl Partitioning {
             (_, Some(_)) => "`range` needs an int64 column",
             (Date | String, _) if granularity == Granularity::Hour => "hours need a timestamp or a datetime",
             (Date | Datetime | String, _) if spec.timezone.is_some_and(|zone| zone != Tz::UTC) => {
-                "`timezone` needs a timestamp: declare the column as one under `target.columns`"
+                "`timezone` needs a timestamp: remove it or, for a new table, declare the column as one \
+                 under `target.columns`"
             }
             (Date | Datetime | Timestamp | String, _) => {
                 return Ok(Self {
@@ -186,14 +187,35 @@ fn first_instant(date: NaiveDate, zone: Tz) -> Option<i64> {
     minutes.find_map(|wall| zone.from_local_datetime(&wall).earliest()).map(|start| start.timestamp_micros())
 }
 
+/// The hour of the clock that `instant` lies in, as far as the zone keeps its offset. So an hour that clocks
+/// repeat is two partitions, and one that they cut short does not reach into its neighbour.
+fn hour(instant: i64, zone: Tz) -> Option<(i64, i64)> {
+    let own = offset(instant, zone)?;
+    let start = instant - (instant + own).rem_euclid(HOUR);
+    let [first, last] = [start, start + HOUR - 1].map(|bound| {
+        // Bisects for the farthest instant towards `bound` that has the same offset.
+        let (mut same, mut other) = (instant, bound);
+        if offset(bound, zone) == Some(own) {
+            return bound;
+        }
+        while same.abs_diff(other) > 1 {
+            let middle = same.midpoint(other);
+            if offset(middle, zone) == Some(own) { same = middle } else { other = middle }
+        }
+        same
+    });
+    Some((first, last + 1))
+}
+
+/// How far clocks in `zone` are ahead of UTC at `instant`.
+fn offset(instant: i64, zone: Tz) -> Option<i64> {
+    Some(wall_clock(instant, zone)?.and_utc().timestamp_micros() - instant)
+}
+
 fn period(instant: i64, granularity: Granularity, zone: Tz) -> Option<(i64, i64)> {
     let wall = wall_clock(instant, zone)?;
     let (first, months) = match granularity {
-        // An hour that clocks repeat is two partitions, so that loading one spares the other.
-        Granularity::Hour => {
-            let start = instant - wall.and_utc().timestamp_micros().rem_euclid(HOUR);
-            return Some((start, start + HOUR));
-        }
+        Granularity::Hour => return hour(instant, zone),
         Granularity::Day => (wall.date(), 0),
         Granularity::Month => (wall.date().with_day(1)?, 1),
         Granularity::Year => (wall.date().with_ordinal(1)?, 12),
@@ -271,12 +293,18 @@ impl PartitionSet {
                 _ => {}
             }
         }
-        // No sink can write a literal for the year 10000, and none is needed.
+        ranges.extend(
+            spans
+                .into_iter()
+                .map(|(start, end)| ValueRange { start: self.bound(start), end: self.bound(end) }),
+        );
+        ranges
+    }
+
+    /// No sink can write a literal for the year 10000, and none is needed.
+    fn bound(&self, position: i64) -> Option<Value> {
         let is_integer = matches!(self.partitioning.buckets, Buckets::Range(_));
-        let side = |at: i64| (is_integer || INSTANTS.contains(&at)).then(|| self.partitioning.value(at));
-        ranges
-            .extend(spans.into_iter().map(|(start, end)| ValueRange { start: side(start), end: side(end) }));
-        ranges
+        (is_integer || INSTANTS.contains(&position)).then(|| self.partitioning.value(position))
     }
 }
 
@@ -314,6 +342,35 @@ mod tests {
             ranges(&new_york, &["2025-11-02T01:00-05"]),
             ["2025-11-02T06:00:00Z..2025-11-02T07:00:00Z"]
         );
+    }
+
+    #[test]
+    fn an_hour_ends_where_clocks_move_by_half_of_one() {
+        let lord_howe = by_time(Granularity::Hour, Tz::Australia__Lord_Howe);
+        assert_eq!(ranges(&lord_howe, &["2025-10-05T02:30"]), ["2025-10-04T15:30:00Z..2025-10-04T16:00:00Z"]);
+        assert_eq!(
+            ranges(&lord_howe, &["2025-04-06T01:30+10:30"]),
+            ["2025-04-05T15:00:00Z..2025-04-05T15:30:00Z"]
+        );
+    }
+
+    #[test]
+    fn partitions_never_overlap_whatever_the_clocks_do() {
+        let zones =
+            [Tz::Australia__Lord_Howe, Tz::Pacific__Chatham, Tz::America__St_Johns, Tz::Asia__Pyongyang];
+        let [first, last] =
+            ["2010-01-01", "2019-01-01"].map(|day| text::parse_timestamp(day, Tz::UTC).unwrap());
+        for by in zones
+            .into_iter()
+            .flat_map(|zone| [Granularity::Hour, Granularity::Day].map(|size| by_time(size, zone)))
+        {
+            let Partition::Span { end: mut at, .. } = by.containing(first) else { panic!() };
+            while at < last {
+                let partition @ Partition::Span { start, end } = by.containing(at) else { panic!() };
+                assert_eq!((start, by.containing(end - 1)), (at, partition), "{by:?}");
+                at = end;
+            }
+        }
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Column types and values, and their forms as text, JSON and Arrow.
 
 mod arrow;
+mod bound;
 mod column;
 mod json;
 pub mod text;

@@ -2,14 +2,17 @@
 //!
 //! A plan is data. It holds no SQL, so every sink can render it in its own way.
 
+mod digest;
 mod expr;
 mod layout;
 mod query;
+mod table;
 mod write;
 
 pub use expr::{Aggregate, Comparison, Expr, Measure, SortKey, WindowFunction, col, lit, other};
-pub use layout::{Index, Layout, Table, View};
+pub use layout::{Layout, View};
 pub use query::{JoinKind, Node, Query};
+pub use table::{Index, Table};
 pub use write::{Check, Merge, Plan, Preview, Scope, Step, Tally, Write};
 
 pub use crate::partition::{Buckets, PartitionSet, Partitioning, ValueRange};

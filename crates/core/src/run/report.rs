@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use crate::{
-    plan::{Step, Tally},
-    sink::{Action, Effect, Receipt, Script, Usage},
+    sink::{Action, Effect, Script, Usage},
     spec::Pipeline,
 };
 
@@ -65,6 +64,15 @@ pub struct Report {
     /// The bytes that the script would scan, if it was only planned and the sink can tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_bytes: Option<u64>,
+    /// Whether the commit creates or alters a table or view, or would if it was only planned.
+    #[serde(skip)]
+    pub changes_schema: bool,
+    /// Whether a row that neither wrote nor deleted one counts as stale.
+    #[serde(skip)]
+    pub(super) counts_stale: bool,
+    /// The checkpoint that the commit stores, of which the source is told afterwards.
+    #[serde(skip)]
+    pub(super) checkpoint: Option<String>,
 }
 
 impl Report {
@@ -87,22 +95,28 @@ impl Report {
             warnings: Vec::new(),
             script: Vec::new(),
             estimated_bytes: None,
+            changes_schema: false,
+            counts_stale: false,
+            checkpoint: None,
         }
     }
 
-    pub(super) fn count(&mut self, steps: &[Step], receipt: &Receipt) {
-        let counted = || steps.iter().zip(&receipt.effects).filter(|(step, _)| step.tally != Tally::Nothing);
-        let total = |of: fn(&Effect) -> Option<u64>| {
-            counted().filter_map(|(_, effect)| of(effect)).reduce(|a, b| a + b)
-        };
-        self.commit = receipt.number;
-        self.rows_written = total(|effect| effect.written);
-        self.rows_deleted = total(|effect| effect.deleted);
-        if counted().any(|(step, _)| step.tally == Tally::Changes) {
-            let effective =
-                self.rows_written.zip(self.rows_deleted).map(|(written, deleted)| written + deleted);
-            self.rows_stale =
-                effective.map(|rows| (self.rows_read - self.rows_rejected).saturating_sub(rows));
+    #[must_use]
+    pub(super) fn warn(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+
+    /// The report of the commit `number`, which had the effect `total`.
+    pub(super) fn with_counts(self, number: Option<u64>, total: Effect) -> Self {
+        let effective = total.written.zip(total.deleted).map(|(written, deleted)| written + deleted);
+        let stale = effective.map(|rows| (self.rows_read - self.rows_rejected).saturating_sub(rows));
+        Self {
+            commit: number,
+            rows_written: total.written,
+            rows_deleted: total.deleted,
+            rows_stale: stale.filter(|_| self.counts_stale),
+            ..self
         }
     }
 }

@@ -22,7 +22,6 @@ pub use decode::read_yaml;
 pub use file::PipelineFile;
 pub(crate) use generator::schema_generator;
 pub use pipeline::Pipeline;
-pub(crate) use plugins::ChosenSource;
 pub use project::{ChosenSink, Project};
 pub use schema::{pipeline_schema, project_schema, schema_of};
 pub(crate) use signature::Signature;

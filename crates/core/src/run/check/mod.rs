@@ -1,0 +1,95 @@
+//! The phase *check*: queries that must find nothing before a commit is sent.
+//!
+//! They read the staged rows and the tables as they are, without the target's lock. So those whose answer
+//! a rival's commit could change are handed on, to be part of this one.
+
+mod removed_share;
+mod user;
+mod violations;
+
+pub(super) use user::check_min_rows;
+
+use self::violations::{must_hold, reads_tables};
+use super::{
+    context::Run,
+    count::count_by_partition,
+    decide::Decision,
+    read::scan_as_stored,
+    report::Progress,
+    target::{Drift, Stored, adoption_checks},
+};
+use crate::{
+    Result,
+    data::ColumnType,
+    error::quoted,
+    plan::{Check, Query},
+    sink::Sink,
+};
+
+/// What the checks found, all having passed.
+#[derive(Default)]
+pub(super) struct Verdict {
+    /// Queries over stored rows that must still be empty when the commit has the lock.
+    pub conditions: Vec<Query>,
+    pub warnings: Vec<String>,
+}
+
+/// Runs the layout's checks, those `of_rows` that staging left, the plan's and the user's, in that order.
+#[tracing::instrument(skip_all)]
+pub(super) async fn check(
+    run: &Run<'_>,
+    sink: &mut dyn Sink,
+    stored: &Stored,
+    decision: &Decision,
+    of_rows: &[Check],
+) -> Result<Verdict> {
+    (run.on_progress)(Progress::Checking);
+    let Some(destination) = &decision.destination else { return Ok(Verdict::default()) };
+    let drift = destination.drift(run.pipeline, stored);
+    // These lead to DDL, which a rival would notice, so they are no conditions.
+    check_layout(run, sink, &drift).await.map_err(|error| drift.explain(error))?;
+    let warnings =
+        drift.dropped().map(|name| format!("{} was dropped, and starts again empty", quoted(name)));
+
+    let mut checks = [of_rows, &decision.plan.checks].concat();
+    let effect = decision
+        .batch
+        .as_ref()
+        .map(|batch| user::preview(run.pipeline, &destination.target, batch, &decision.plan));
+    let effect = effect.transpose()?;
+    if let Some(preview) = &effect {
+        checks.extend(user::row_checks(run.pipeline, &destination.target, preview)?);
+    }
+    for check in &checks {
+        must_hold(run, sink, stored, check).await?;
+    }
+    let mut conditions: Vec<Query> =
+        checks.into_iter().map(|check| check.violations).filter(reads_tables).collect();
+
+    if let (Some(most), Some(preview), Some(batch)) =
+        (run.pipeline.checks.max_removed_share, &effect, &decision.batch)
+        && !run.only_plans
+    {
+        let limit = removed_share::Limit { most, target: &destination.target, preview };
+        limit.check(sink, stored).await?;
+        conditions.push(limit.violations(batch));
+    }
+    Ok(Verdict { conditions, warnings: warnings.collect() })
+}
+
+/// Checks that the tables and views which exist can become the layout.
+async fn check_layout(run: &Run<'_>, sink: &mut dyn Sink, drift: &Drift<'_>) -> Result<()> {
+    let Drift { stored, layout, target, .. } = drift;
+    for check in [adoption_checks(stored, layout, target), drift.checks()].concat() {
+        must_hold(run, sink, stored, &check).await?;
+    }
+    // No range of ISO dates would ever reach a text in another form, and counting fails on one.
+    for table in layout.tables.iter().filter(|_| !stored.is_laid_out()) {
+        if let Some(by) = table.partitioning.as_ref().filter(|by| by.column.ty == ColumnType::String) {
+            let counted =
+                count_by_partition(sink, scan_as_stored(stored.catalog(), table), Some(by), Vec::new()).await;
+            counted.map_err(|error| error.at(quoted(&table.name)))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! The pipeline's `checks:`, as queries over the rows that a batch would leave.
+//! One that the strategy gives no way to answer is refused, and never passed.
+
+use crate::{
+    Batch, Error, Result, Target,
+    data::{Column, Value},
+    error::{listed, quoted},
+    plan::{Check, DELETED, Expr, JoinKind, Plan, Preview, Query, col},
+    run::target::duplicates,
+    spec::Pipeline,
+    strategy::named_column,
+};
+
+const HINT: &str = "nothing was written; mend the batch, or change `checks`";
+
+pub(in crate::run) fn check_min_rows(pipeline: &Pipeline, rows: u64) -> Result<()> {
+    let least = pipeline.checks.min_rows;
+    if rows >= least {
+        return Ok(());
+    }
+    Err(Error::refused(format!("check `min_rows: {least}` failed: the batch has {rows}")).with_hint(HINT))
+}
+
+/// The plan's preview. Without one, only the checks of single rows can be run, on the batch itself.
+pub(super) fn preview(pipeline: &Pipeline, target: &Target, batch: &Batch, plan: &Plan) -> Result<Preview> {
+    let checks = &pipeline.checks;
+    let blind =
+        [("unique", !checks.unique.is_empty()), ("max_removed_share", checks.max_removed_share.is_some())];
+    match (&plan.preview, blind.into_iter().find(|(_, is_set)| *is_set)) {
+        (Some(preview), _) => Ok(preview.clone()),
+        (None, None) => Ok(Preview {
+            kept: Query::empty(&target.columns),
+            outgoing: Query::empty(&target.columns),
+            incoming: batch.rows.clone().filter(!col(DELETED)).select(&target.columns),
+        }),
+        (None, Some((check, _))) => {
+            let strategy = pipeline.strategy_name();
+            Err(Error::refused(format!(
+                "check `{check}` cannot be run: {strategy} gives no preview of what a batch does to stored rows"
+            ))
+            .with_hint(format!("remove the check, or have the plan of {strategy} call `Plan::previewed`")))
+        }
+    }
+}
+
+pub(super) fn row_checks(pipeline: &Pipeline, target: &Target, preview: &Preview) -> Result<Vec<Check>> {
+    let (spec, mut checks) = (&pipeline.checks, Vec::new());
+    for name in &spec.not_null {
+        let column = checked_column(target, name)?;
+        let violations = rows_where(target, preview, column, col(&column.name).is_null());
+        checks.push(failure("not_null", [name], violations));
+    }
+    for (name, texts) in &spec.accepted_values {
+        let column = checked_column(target, name)?;
+        let values = texts.0.iter().map(|text| accepted_value(column, text)).collect::<Result<_>>()?;
+        let is_accepted = Expr::In(Box::new(col(&column.name)), values);
+        checks.push(failure("accepted_values", [name], rows_where(target, preview, column, !is_accepted)));
+    }
+    for names in &spec.unique {
+        let columns = names.0.iter().map(|name| checked_column(target, name).cloned());
+        checks.push(failure("unique", &names.0, repeated(preview, &columns.collect::<Result<Vec<_>>>()?)));
+    }
+    Ok(checks)
+}
+
+fn checked_column<'a>(target: &'a Target, name: &str) -> Result<&'a Column> {
+    named_column(&target.columns, "checks", name)
+}
+
+fn failure<'a>(check: &str, names: impl IntoIterator<Item = &'a String>, violations: Query) -> Check {
+    Check::new(format!("check `{check}` failed for {}", listed(names)), HINT, violations)
+}
+
+fn accepted_value(column: &Column, text: &str) -> Result<Value> {
+    Value::parse(text, &column.ty).filter(|_| column.ty.is_comparable()).ok_or_else(|| {
+        Error::usage(format!(
+            "`accepted_values` of {}: {} is no {}",
+            quoted(&column.name),
+            quoted(text),
+            column.ty
+        ))
+    })
+}
+
+/// The incoming rows for which `is_wrong` holds: first the offending `column`, then what finds its row.
+fn rows_where(target: &Target, preview: &Preview, column: &Column, is_wrong: Expr) -> Query {
+    let others = target.columns.iter().filter(|other| other.name != column.name);
+    let (key, rest): (Vec<_>, Vec<_>) = others.partition(|other| target.key.contains(&other.name));
+    let shown: Vec<Column> = [column].into_iter().chain(key).chain(rest).take(6).cloned().collect();
+    preview.incoming.clone().filter(is_wrong).select(&shown)
+}
+
+/// The incoming values of `columns` that the table would have more than once.
+fn repeated(preview: &Preview, columns: &[Column]) -> Query {
+    let key: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
+    let is_whole = Expr::All(key.iter().map(|name| !col(name).is_null()).collect());
+    let arriving = preview.incoming.clone().filter(is_whole).select(columns);
+    let kept = preview.kept.clone().join(JoinKind::Semi, arriving.clone(), &key, None);
+    duplicates(arriving.union(kept), columns)
+}

@@ -1,0 +1,47 @@
+//! A commit's guards: queries that have rows if a rival has made it wrong since the ledger was read.
+
+use super::remembered::Remembered;
+use crate::{
+    data::{Column, ColumnType},
+    plan::{Query, col, lit},
+    run::{
+        context::Run,
+        ledger::{Ledger, checkpoint_moved, column, loaded_meanwhile},
+    },
+};
+
+/// The cheap guards and, if those give way to more rivals than they must, the exact ones.
+/// `conditions` are the checks that read stored rows.
+pub(super) fn guards(
+    run: &Run<'_>,
+    ledger: &Ledger,
+    remembered: &Remembered<'_>,
+    mut conditions: Vec<Query>,
+) -> (Vec<Query>, Option<Vec<Query>>) {
+    let rivals = ledger.added_since(&ledger.tables.runs);
+    // An earlier attempt's commit may still have been in flight when this one looked.
+    let mut is_same_batch = col(column::RUN_ID).equals(lit(run.id.as_str()));
+    if let Some(ownership) = remembered.ownership {
+        if let Some(id) = remembered.batch_id {
+            is_same_batch =
+                is_same_batch.or(col(column::BATCH_ID).equals(lit(id)).and(ownership.covers_new()));
+        }
+        conditions.extend(remembered.follows_checkpoint.then(|| checkpoint_moved(ledger, ownership)));
+        conditions.extend(remembered.files.as_ref().map(|files| loaded_meanwhile(ledger, ownership, files)));
+    }
+    let repeats = numbers(rivals.clone().filter(is_same_batch));
+    if conditions.is_empty() {
+        return (vec![repeats], None);
+    }
+    let exact = conditions.into_iter().map(|rows| rows.project([(number(), lit(0))]));
+    (vec![numbers(rivals)], Some([repeats].into_iter().chain(exact).collect()))
+}
+
+/// The numbers of `runs`. A sink reads a guard as one integer column.
+pub(super) fn numbers(runs: Query) -> Query {
+    runs.select(&[number()])
+}
+
+fn number() -> Column {
+    Column::new(column::NUMBER, ColumnType::Int64)
+}

@@ -1,0 +1,85 @@
+//! The phase *assemble*: a plan and all that must be remembered with it, as one [`Commit`].
+//!
+//! The run record, rejects, loaded files and a checkpoint are ordinary writes in it, and "no rival got here
+//! first" is an ordinary guard. So they hold on every sink, and no sink knows of them.
+
+mod guards;
+mod remembered;
+mod run_record;
+
+pub(super) use remembered::Remembered;
+
+use super::{
+    check::Verdict,
+    context::Run,
+    decide::Decision,
+    ledger::{column, upgrade},
+    report::Report,
+    target::{Stored, ddl},
+};
+use crate::{
+    Result,
+    plan::{Layout, PartitionSet, Query, Tally, Write, col, lit},
+    sink::{Abilities, Commit},
+};
+
+/// A commit that is ready to be sent, with what will be reported of it.
+pub(super) struct Proposal {
+    pub commit: Commit,
+    /// The commit's guards give way to any rival, since that is cheap to ask. These give way only to one
+    /// that changes the outcome. They are for a second try, and absent if they are the same.
+    pub exact_guards: Option<Vec<Query>>,
+    pub report: Report,
+}
+
+/// `report` has what the operation has learned so far.
+#[tracing::instrument(skip_all)]
+pub(super) fn assemble(
+    run: &Run<'_>,
+    abilities: Abilities,
+    (stored, decision, verdict): (&Stored, &Decision, Verdict),
+    remembered: &Remembered<'_>,
+    mut report: Report,
+) -> Result<Proposal> {
+    let (ledger, destination) = (&stored.ledger, decision.destination.as_ref());
+    let partitions = decision.batch.as_ref().and_then(|batch| batch.partitions.clone());
+    report.partitions.extend(partitions.iter().flat_map(PartitionSet::labels));
+    report.warnings.extend(decision.warnings.iter().cloned().chain(verdict.warnings));
+    report.counts_stale = decision.plan.steps.iter().any(|step| step.tally == Tally::Changes);
+    report.checkpoint = remembered.checkpoint.map(String::from);
+
+    let upgrade = upgrade(ledger);
+    let mut inserts = remembered.writes(ledger);
+    inserts.push(run_record::run_record(run, abilities, (ledger, destination), remembered, &report));
+    let mut layout = destination.map_or_else(Layout::default, |destination| destination.layout.clone());
+    for table in upgrade.tables.iter().chain(inserts.iter().map(Write::table)) {
+        if !layout.tables.contains(table) {
+            layout.tables.push(table.clone());
+        }
+    }
+    let replaces_views = !stored.is_laid_out()
+        || destination.is_some_and(|destination| destination.drift(run.pipeline, stored).changes_views());
+    let ddl = ddl(stored.catalog(), &layout, replaces_views)?;
+    report.changes_schema = !ddl.is_empty();
+
+    let (guards, exact_guards) = guards::guards(run, ledger, remembered, verdict.conditions);
+    let own_record =
+        ledger.added_since(&ledger.tables.runs).filter(col(column::RUN_ID).equals(lit(&*run.id)));
+    let commit = Commit {
+        run_id: run.id.clone(),
+        started: run.started,
+        pipeline: run.pipeline.name.clone(),
+        target: run.pipeline.target.table.clone(),
+        action: report.action,
+        partitions,
+        names: stored.relations.names.clone(),
+        expected: stored.catalog().clone(),
+        lock: ledger.lock(run.pipeline),
+        ddl,
+        guards,
+        steps: decision.plan.steps.clone(),
+        records: upgrade.write.into_iter().chain(inserts).collect(),
+        landed: guards::numbers(own_record),
+    };
+    Ok(Proposal { commit, exact_guards, report })
+}

@@ -1,0 +1,38 @@
+//! What a load has the ledger remember, so that it is never applied again.
+
+use crate::{
+    plan::{Query, Write},
+    run::ledger::{Ledger, Ownership, record_files},
+};
+
+/// What is to be remembered of a batch. The default is nothing, as for a compaction.
+#[derive(Default)]
+pub(in crate::run) struct Remembered<'a> {
+    pub ownership: Option<&'a Ownership>,
+    /// What the batch is called.
+    pub source: Option<&'a str>,
+    pub batch_id: Option<&'a str>,
+    /// What the batch id stands for.
+    pub digest: Option<&'a str>,
+    /// The source's next checkpoint.
+    pub checkpoint: Option<&'a str>,
+    /// Whether the batch is what follows a checkpoint, even if it brings no new one.
+    pub follows_checkpoint: bool,
+    /// The staged paths and digests of a landing folder's new files.
+    pub files: Option<Query>,
+    pub rejects: Option<Write>,
+}
+
+impl Remembered<'_> {
+    /// Whether it takes a commit, even if no row changes.
+    pub(in crate::run) fn needs_commit(&self) -> bool {
+        self.batch_id.is_some() || self.checkpoint.is_some() || self.files.is_some() || self.rejects.is_some()
+    }
+
+    /// The writes to the ledger, apart from the run record.
+    pub(super) fn writes(&self, ledger: &Ledger) -> Vec<Write> {
+        let files = self.ownership.zip(self.files.clone());
+        let files = files.map(|(ownership, files)| record_files(ledger, &ownership.author, files));
+        self.rejects.clone().into_iter().chain(files).collect()
+    }
+}

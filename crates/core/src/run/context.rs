@@ -1,0 +1,54 @@
+//! What is true of a run from its start to its end. Every phase may read it, and none can change it.
+
+use std::{sync::Arc, time::Instant};
+
+use tracing::Span;
+
+use super::report::Progress;
+use crate::{CancellationToken, Error, Result, spec::Pipeline};
+
+pub(super) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// One run of one pipeline, across its attempts.
+pub(super) struct Run<'a> {
+    pub pipeline: &'a Pipeline,
+    pub id: String,
+    pub started: Instant,
+    /// Whether no rows are staged, and the commit is printed instead of sent.
+    pub only_plans: bool,
+    pub cancel: CancellationToken,
+    pub on_progress: OnProgress,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(pipeline: &'a Pipeline, cancel: CancellationToken, on_progress: OnProgress) -> Self {
+        Self { pipeline, id: unique_id(), started: Instant::now(), only_plans: false, cancel, on_progress }
+    }
+
+    pub(super) fn span(&self) -> Span {
+        tracing::info_span!("run", pipeline = %self.pipeline.name, run_id = %self.id)
+    }
+
+    /// The time since the start, to the millisecond.
+    pub(super) fn seconds(&self) -> f64 {
+        (self.started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0
+    }
+}
+
+/// A name for a staging table that no other attempt has.
+pub(super) fn staging_name(role: &str) -> String {
+    format!("_ml_{role}_{}", unique_id())
+}
+
+fn unique_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// Starts `work`, which blocks, on a thread of its own. What it logs still belongs to the present phase.
+pub(super) fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let span = Span::current();
+    let task = tokio::task::spawn_blocking(move || span.in_scope(work));
+    async { task.await.map_err(Error::from_cause)? }
+}

@@ -1,0 +1,124 @@
+//! The phase *decide*: the strategy says what a batch does, and the plan is held to its own layout.
+
+use super::{
+    stage::Staged,
+    target::{Destination, Resolved, Stored},
+};
+use crate::{
+    Batch, Error, Result,
+    data::find_column,
+    error::{listed, quoted},
+    plan::{Node, Plan, Write},
+    spec::Pipeline,
+};
+
+/// What is to happen to a target.
+pub(super) struct Decision {
+    /// Without one, no table is made yet, and only the ledger is written.
+    pub destination: Option<Destination>,
+    /// The batch, if the strategy was asked about one.
+    pub batch: Option<Batch>,
+    pub plan: Plan,
+    pub warnings: Vec<String>,
+}
+
+impl Decision {
+    /// The decision to carry out `plan`, unless its writes cannot be right.
+    pub(super) fn new(
+        pipeline: &Pipeline,
+        stored: &Stored,
+        destination: Destination,
+        plan: Plan,
+    ) -> Result<Self> {
+        for step in &plan.steps {
+            check_write(pipeline, stored, &destination, &step.write)?;
+        }
+        Ok(Self { destination: Some(destination), batch: None, plan, warnings: Vec::new() })
+    }
+
+    /// Adds to the `error` of its commit what to do, if a view that was changed by hand may be the cause.
+    pub(super) fn explain(&self, pipeline: &Pipeline, stored: &Stored, error: Error) -> Error {
+        match &self.destination {
+            Some(destination) => destination.drift(pipeline, stored).explain(error),
+            None => error,
+        }
+    }
+}
+
+#[tracing::instrument(skip_all)]
+pub(super) fn decide(pipeline: &Pipeline, resolved: &Resolved, staged: &Staged) -> Result<Decision> {
+    let destination = destination(pipeline, resolved, staged)?;
+    let empties_partitions = resolved.named.is_some() && staged.facts.rejected == 0;
+    let destination = match destination {
+        Some(destination) if staged.facts.accepted > 0 || empties_partitions => destination,
+        destination => {
+            let warnings = vec!["the batch has no rows to apply, so no row changed".into()];
+            return Ok(Decision { destination, batch: None, plan: Plan::default(), warnings });
+        }
+    };
+    let target = &destination.target;
+    let old_count = resolved.old_columns.as_ref().map_or(usize::MAX, Vec::len);
+    let warnings = (target.columns.iter().skip(old_count))
+        .map(|column| {
+            format!("new column {} ({}) in {}", quoted(&column.name), column.ty, quoted(&target.name))
+        })
+        .collect();
+    let batch = staged.batch(target, resolved.named.as_ref());
+    let plan = pipeline.strategy().load(target, &batch)?;
+    check_left_out(pipeline, &plan, &resolved.left_out)?;
+    Ok(Decision {
+        batch: Some(batch),
+        warnings,
+        ..Decision::new(pipeline, &resolved.stored, destination, plan)?
+    })
+}
+
+/// Without rows there is nothing to infer a type from, so no column is added, and no table made, on a guess.
+fn destination(pipeline: &Pipeline, resolved: &Resolved, staged: &Staged) -> Result<Option<Destination>> {
+    let mut columns = resolved.destination.target.columns.iter();
+    match &resolved.old_columns {
+        _ if staged.facts.accepted > 0 => Ok(Some(resolved.destination.clone())),
+        Some(old) => Destination::new(pipeline, pipeline.target_with(old.clone())?).map(Some),
+        None => {
+            let is_declared =
+                columns.all(|column| find_column(&pipeline.target.columns, &column.name).is_some());
+            Ok(is_declared.then(|| resolved.destination.clone()))
+        }
+    }
+}
+
+fn check_write(pipeline: &Pipeline, stored: &Stored, destination: &Destination, write: &Write) -> Result<()> {
+    let name = quoted(&write.table().name);
+    if !destination.layout.tables.contains(write.table()) {
+        let strategy = pipeline.strategy_name();
+        return Err(Error::fatal(format!(
+            "the plan of {strategy} writes to {name}, which is not as in its layout"
+        )));
+    }
+    let dependants = match (write, stored.catalog().get(&write.table().name)) {
+        (Write::Replace(..), Some(found)) if !found.dependants.is_empty() => listed(&found.dependants),
+        _ => return Ok(()),
+    };
+    // A target keeps the strategy of its first run.
+    let or_upsert = if stored.is_laid_out() { "" } else { ", or use upsert, which updates rows in place" };
+    let message =
+        format!("replacing rows of {name} would delete or change rows of {dependants} through a foreign key");
+    Err(Error::refused(message).with_hint(format!(
+        "remove the key's ON DELETE action and make it DEFERRABLE INITIALLY DEFERRED{or_upsert}"
+    )))
+}
+
+/// Stored rows that a plan takes out and puts back would lose their values in the columns that it lacks.
+fn check_left_out(pipeline: &Pipeline, plan: &Plan, left_out: &[String]) -> Result<()> {
+    let rewrites_rows = plan.steps.iter().any(|step| {
+        matches!(&step.write, Write::Replace(table, _, rows)
+            if table.name == pipeline.intake.home && rows.reads(&|node| matches!(node, Node::Scan(_))))
+    });
+    if left_out.is_empty() || !rewrites_rows {
+        return Ok(());
+    }
+    let (table, strategy) = (quoted(&pipeline.target.table), pipeline.strategy_name());
+    Err(Error::refused(format!("the batch lacks columns of {table}: {}", listed(left_out))).with_hint(
+        format!("add them; {strategy} rewrites stored rows, so it cannot leave them to their defaults"),
+    ))
+}

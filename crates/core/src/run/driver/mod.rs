@@ -1,0 +1,80 @@
+//! Repeats an operation until it is settled: it has committed once, or it has failed for good.
+//!
+//! The driver knows no operation. It alone holds what changes from one attempt to the next.
+
+mod queue;
+mod retry;
+mod send;
+
+use async_trait::async_trait;
+pub(super) use send::Sender;
+
+use super::{
+    context::Run,
+    report::Report,
+    target::{self, Stored},
+};
+use crate::{Error, ErrorKind, Result, sink::Sink};
+
+/// Work that ends in at most one commit.
+#[async_trait]
+pub(super) trait Operation: Sync {
+    /// What one attempt leaves for the next.
+    type Memory: Default + Send;
+
+    /// Goes through the phases that follow inspection. After an error, it may be called again.
+    async fn attempt(&self, attempt: Attempt<'_, Self::Memory>) -> Result<Report>;
+}
+
+/// What an operation works with, until its attempt ends and the staged tables are dropped.
+pub(super) struct Attempt<'a, M> {
+    pub run: &'a Run<'a>,
+    pub sink: &'a mut dyn Sink,
+    pub stored: &'a Stored,
+    pub sender: &'a mut Sender,
+    pub memory: &'a mut M,
+}
+
+pub(super) async fn drive<O: Operation>(run: &Run<'_>, sink: &mut dyn Sink, operation: &O) -> Result<Report> {
+    let _turn = queue::wait_for_turn(sink.label(), &run.pipeline.target.table, &run.cancel).await?;
+    sink.take_usage();
+    let (mut sender, mut memory) = (Sender::default(), O::Memory::default());
+    loop {
+        let result = attempt(run, sink, operation, &mut sender, &mut memory).await;
+        if let Err(error) = sink.discard().await {
+            tracing::warn!("could not drop a staging table, which will expire by itself: {error}");
+        }
+        match result {
+            Ok(report) => return Ok(Report { usage: sink.take_usage(), seconds: run.seconds(), ..report }),
+            Err(error) => sender.wait_or_give_up(run, error).await?,
+        }
+    }
+}
+
+async fn attempt<O: Operation>(
+    run: &Run<'_>,
+    sink: &mut dyn Sink,
+    operation: &O,
+    sender: &mut Sender,
+    memory: &mut O::Memory,
+) -> Result<Report> {
+    if run.cancel.is_cancelled() {
+        return Err(Error::interrupted());
+    }
+    let relations = target::find_relations(sink, run.pipeline).await?;
+    sender.note_contact();
+    let result = async {
+        let stored = target::inspect_to_write(sink, run.pipeline, relations.clone()).await?;
+        match sender.landed_after_all(run, sink, &stored.ledger).await? {
+            Some(report) => Ok(report),
+            None => operation.attempt(Attempt { run, sink, stored: &stored, sender, memory }).await,
+        }
+    };
+    match result.await {
+        // A refusal may rest on tables that a rival has since created or changed.
+        Err(error) if error.kind() == ErrorKind::Refused && relations.have_changed(sink).await => {
+            Err(Error::new(ErrorKind::Stale, "the target changed while the batch was read").caused_by(error))
+        }
+        result => result,
+    }
+}

@@ -1,0 +1,25 @@
+//! The ledger: the runner's own tables beside a target, which say what was committed and by whom.
+//!
+//! To a sink they are ordinary tables, written in the same commit as the rows. To users they are a stored
+//! format, which `docs/stored-format.md` describes. Reading never changes them, and takes any format.
+
+mod author;
+mod checkpoint;
+mod files;
+mod inherited;
+mod ownership;
+mod past;
+mod runs;
+mod snapshot;
+mod state;
+mod tables;
+mod upgrade;
+
+pub(super) use author::Author;
+pub(super) use checkpoint::{checkpoint_moved, last_checkpoint, stored_checkpoint};
+pub(super) use files::{LoadedFile, loaded_files, loaded_meanwhile, record_files};
+pub(super) use ownership::{Ownership, ownership};
+pub(super) use runs::RunRecord;
+pub(super) use snapshot::Ledger;
+pub(super) use tables::{Tables, column, record};
+pub(super) use upgrade::{is_format_1_digest, upgrade};

@@ -1,0 +1,144 @@
+//! A target's ledger as one attempt found it.
+
+use super::{
+    runs::{RunRecord, newest_first, read_runs},
+    state::State,
+    tables::{Tables, column},
+};
+use crate::{
+    Error, Result,
+    data::Column,
+    error::quoted,
+    plan::{Expr, Query, Table, col, lit},
+    run::read::scan_as_stored,
+    sink::{Catalog, Lock, Read, Sink},
+    spec::Pipeline,
+};
+
+/// The columns of a run record that only the runner has a use for.
+const NOT_IN_HISTORY: [&str; 6] = [
+    column::DIGEST,
+    column::LAYOUT,
+    column::PIPELINE_FILE,
+    column::SOURCE_OPTIONS,
+    column::INHERITS,
+    column::CHECKPOINT,
+];
+
+#[derive(Clone)]
+pub(in crate::run) struct Ledger {
+    pub tables: Tables,
+    /// The tables that exist, with the columns that their format gives them.
+    pub(super) catalog: Catalog,
+    pub(super) state: Option<State>,
+    pub(super) last_run: Option<RunRecord>,
+}
+
+impl Ledger {
+    /// Reads the state alone, which is enough to refuse a newer format.
+    pub(in crate::run) async fn open(sink: &mut dyn Sink, target: &str, catalog: &Catalog) -> Result<Self> {
+        let tables = Tables::of(target);
+        let found = tables.all().into_iter().filter_map(|table| catalog.get_key_value(&table.name));
+        let catalog: Catalog = found.map(|(name, relation)| (name.clone(), relation.clone())).collect();
+        let state = State::read(sink, &tables.state, &catalog).await?;
+        Ok(Self { tables, catalog, state, last_run: None })
+    }
+
+    /// Reads the state and the last run, and refuses a target that was laid out for another pipeline.
+    pub(in crate::run) async fn read(
+        sink: &mut dyn Sink,
+        pipeline: &Pipeline,
+        catalog: &Catalog,
+    ) -> Result<Self> {
+        let ledger = Self::open(sink, &pipeline.target.table, catalog).await?;
+        let Some(state) = &ledger.state else { return Ok(ledger) };
+        state.check_settings(pipeline)?;
+        if !ledger.has(&ledger.tables.runs) {
+            return Ok(ledger);
+        }
+        let last_run = read_runs(sink, ledger.scan(&ledger.tables.runs), Some(1)).await?.pop();
+        Ok(Self { last_run, ..ledger })
+    }
+
+    pub(in crate::run) fn has(&self, table: &Table) -> bool {
+        self.catalog.contains_key(&table.name)
+    }
+
+    /// The rows of one of its tables, with NULL in the columns that an older format lacks.
+    pub(super) fn scan(&self, table: &Table) -> Query {
+        scan_as_stored(&self.catalog, table)
+    }
+
+    /// How many commits the state table has counted.
+    pub(in crate::run) fn commits(&self) -> u64 {
+        self.state.as_ref().map_or(0, |state| state.commits)
+    }
+
+    /// The number of the newest run record, or 0.
+    pub(super) fn last_number(&self) -> u64 {
+        self.last_run.as_ref().map_or(0, |run| run.number)
+    }
+
+    /// The hash of the views, once a run has created or adopted the strategy's tables.
+    pub(in crate::run) fn layout_digest(&self) -> Option<&str> {
+        self.last_run.as_ref()?.layout.as_deref()
+    }
+
+    /// Refuses a state table that is older than the run records, since a new change would lose its ties.
+    pub(in crate::run) async fn check_numbering(&self, sink: &mut dyn Sink) -> Result<()> {
+        let (last, behind) = (self.last_number(), 1..self.last_number());
+        if !behind.contains(&self.commits()) {
+            return Ok(());
+        }
+        // A rival may have committed between the reads of the two tables.
+        let now = State::read(sink, &self.tables.state, &self.catalog).await?;
+        if !now.is_some_and(|now| behind.contains(&now.commits)) {
+            return Ok(());
+        }
+        let (state, runs) = (quoted(&self.tables.state.name), quoted(&self.tables.runs.name));
+        let message =
+            format!("{state} counts {} commit(s), but {runs} has the number {last}", self.commits());
+        Err(Error::refused(message).with_hint(format!(
+            "restore all of a target's tables from one backup, or set `commits` to {last}"
+        )))
+    }
+
+    /// Up to `limit` of the runs for which `predicate` holds, the newest first.
+    pub(in crate::run) async fn runs_where(
+        &self,
+        sink: &mut dyn Sink,
+        predicate: Expr,
+        limit: Option<u64>,
+    ) -> Result<Vec<RunRecord>> {
+        match self.last_run {
+            Some(_) => read_runs(sink, self.scan(&self.tables.runs).filter(predicate), limit).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    pub(in crate::run) async fn run_with_id(
+        &self,
+        sink: &mut dyn Sink,
+        id: &str,
+    ) -> Result<Option<RunRecord>> {
+        Ok(self.runs_where(sink, col(column::RUN_ID).equals(lit(id)), Some(1)).await?.pop())
+    }
+
+    /// The last `limit` run records as users see them, if there is a table of them.
+    pub(in crate::run) fn history(&self, limit: Option<u64>) -> Option<Read> {
+        let runs = &self.tables.runs;
+        let shown = runs.columns.iter().filter(|column| !NOT_IN_HISTORY.contains(&column.name.as_str()));
+        let shown: Vec<Column> = shown.cloned().collect();
+        self.has(runs).then(|| newest_first(self.scan(runs).select(&shown), limit))
+    }
+
+    /// For a guard: the rows that rivals have added to one of its tables since this snapshot.
+    pub(in crate::run) fn added_since(&self, table: &Table) -> Query {
+        Query::scan(table).filter(col(column::NUMBER).above(lit(self.last_number() as i64)))
+    }
+
+    pub(in crate::run) fn lock(&self, pipeline: &Pipeline) -> Lock {
+        let table = self.tables.state.clone();
+        Lock { first_row: (!self.has(&table)).then(|| State::first_row(&table, pipeline)), table }
+    }
+}

@@ -1,0 +1,97 @@
+//! Opens a batch whose rows are inside the sink. Its query is evaluated once, into a staging table.
+
+use std::collections::BTreeSet;
+
+use super::{
+    batch_id::BatchId,
+    opened::{Opened, Opening, Request, Unstaged},
+    typed::typed_rows,
+};
+use crate::{
+    Error, Result,
+    data::{Column, ColumnType, find_column, fold_name, same_name},
+    error::quoted,
+    plan::{Aggregate, Expr, Query},
+    run::{context::staging_name, read::fetch},
+    sink::{Select, Sink},
+    source::FoundColumn,
+    spec::OnSchemaChange,
+};
+
+pub(super) async fn open(
+    sink: &mut dyn Sink,
+    request: &Request<'_>,
+    batch_id: &BatchId<'_>,
+    select: &Select,
+) -> Result<Opening> {
+    let name = staging_name("source");
+    let columns = sink.stage_select(&name, select).await?;
+    check_names(&columns)?;
+    let rows = Query::staged(name, &columns);
+
+    let mut digest = None;
+    if batch_id.is_given() {
+        digest = batch_id.digest([&content(sink, identifying(request, &rows)).await?]);
+        if let Some(applied) = batch_id.with_content(&digest) {
+            return Ok(applied);
+        }
+        for typed in
+            as_format_1_hashed(request, &rows).into_iter().filter(|_| batch_id.was_used_in_format_1())
+        {
+            if let Some(applied) = batch_id.with_content(&batch_id.digest([&content(sink, typed).await?])) {
+                return Ok(applied);
+            }
+        }
+        batch_id.check_unused()?;
+    }
+    let found = columns.iter().map(|column| FoundColumn::new(column.name.trim(), Some(column.ty.clone())));
+    let description = if let Select::Table(name) = select { name.clone() } else { "source.sql".into() };
+    Ok(Opening::Batch(Box::new(Opened {
+        digest,
+        ..Opened::new(Unstaged::InSink(rows), found.collect(), description)
+    })))
+}
+
+fn check_names(columns: &[Column]) -> Result<()> {
+    let mut names = BTreeSet::new();
+    match columns.iter().find(|column| !names.insert(fold_name(&column.name))) {
+        Some(twice) => {
+            Err(Error::refused(format!("the source has two columns named {}", quoted(&twice.name)))
+                .with_hint("give one of them another name with AS"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// A count and a hash of `rows`, whatever their order.
+async fn content(sink: &mut dyn Sink, rows: Query) -> Result<String> {
+    let figures = [("_ml_count", Aggregate::Count), ("_ml_hash", Aggregate::Sum(Expr::RowHash))];
+    let figures = figures.map(|(name, aggregate)| (Column::new(name, ColumnType::Int64), aggregate));
+    let row = fetch(sink, rows.aggregate(&[], figures)).await?.concat();
+    let [count, hash] = [0, 1].map(|at| row.get(at).and_then(|figure| figure.as_i64()).unwrap_or(0));
+    Ok(format!("{count} rows, {hash}"))
+}
+
+/// The source's columns that reach the table, by name. Columns that the table gains later play no part.
+fn identifying(Request { run, stored, .. }: &Request<'_>, rows: &Query) -> Query {
+    let (pipeline, mut columns) = (run.pipeline, rows.columns().to_vec());
+    if let Some(stored) = stored.relations.columns(pipeline)
+        && pipeline.target.on_schema_change == OnSchemaChange::Ignore
+    {
+        columns.retain(|column| {
+            find_column(&stored, &column.name).is_some()
+                || pipeline.intake.delete_column.iter().any(|flag| same_name(flag, &column.name))
+        });
+    }
+    columns.sort_by_cached_key(|column| fold_name(&column.name));
+    rows.clone().select(&columns)
+}
+
+/// Format 1 hashed the rows in the table's columns: all that it has now, or those before any that it has
+/// gained since and that the source lacks.
+fn as_format_1_hashed(Request { run, stored, .. }: &Request<'_>, rows: &Query) -> Vec<Query> {
+    let columns = stored.relations.columns(run.pipeline).unwrap_or_default();
+    let last_given = columns.iter().rposition(|column| find_column(rows.columns(), &column.name).is_some());
+    let widths = BTreeSet::from([columns.len(), last_given.map_or(0, |at| at + 1)]);
+    widths.into_iter().map(|width| typed_rows(rows, &columns[..width], run.pipeline)).collect()
+}

@@ -1,0 +1,65 @@
+//! What opening a source takes, and what it gives.
+
+use std::sync::Arc;
+
+use crate::{
+    plan::Query,
+    run::{context::Run, ledger::Ownership, request::Load, target::Stored},
+    source::{FileIdentity, FoundColumn, ReadRequest, Source},
+};
+
+/// A load, with what is stored of its target.
+pub(super) struct Request<'a> {
+    pub run: &'a Run<'a>,
+    pub load: &'a Load,
+    pub stored: &'a Stored,
+    pub ownership: &'a Ownership,
+}
+
+/// What a source turned out to have.
+pub(in crate::run) enum Opening {
+    Batch(Box<Opened>),
+    NothingNew,
+    /// The batch id was used by this commit. With `more_waits`, the source has rows that came since.
+    AlreadyApplied {
+        commit: u64,
+        more_waits: bool,
+    },
+}
+
+/// A batch whose columns are known, but whose rows have not been looked at.
+pub(in crate::run) struct Opened {
+    pub rows: Unstaged,
+    pub found: Vec<FoundColumn>,
+    /// What messages and the run record call it.
+    pub description: String,
+    /// What its batch id stands for, if it has one.
+    pub digest: Option<String>,
+    /// The files to remember as loaded.
+    pub new_files: Vec<FileIdentity>,
+    /// The source's next checkpoint.
+    pub checkpoint: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Opened {
+    /// A batch of which nothing is to be remembered.
+    pub(super) fn new(rows: Unstaged, found: Vec<FoundColumn>, description: String) -> Self {
+        Self {
+            rows,
+            found,
+            description,
+            digest: None,
+            new_files: Vec::new(),
+            checkpoint: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// Where a batch's rows are, before they have the target's types.
+pub(in crate::run) enum Unstaged {
+    Outside(Arc<dyn Source>, ReadRequest),
+    /// A copy of the result of `table:` or `sql:`, so that it is evaluated once.
+    InSink(Query),
+}

@@ -1,0 +1,83 @@
+//! Opens a batch that a [`Source`] streams: which of its files are to be read, and which columns they have.
+
+use std::sync::Arc;
+
+use super::{
+    batch_id::BatchId,
+    landing,
+    opened::{Opened, Opening, Request, Unstaged},
+};
+use crate::{
+    CancellationToken, Error, Result,
+    run::{context::blocking, target::known_columns},
+    sink::Sink,
+    source::{FileIdentity, ReadRequest, Source},
+};
+
+pub(super) async fn open(
+    sink: &mut dyn Sink,
+    request: &Request<'_>,
+    batch_id: &BatchId<'_>,
+    source: Arc<dyn Source>,
+) -> Result<Opening> {
+    let (names, is_landing) = (source.names(), request.run.pipeline.source.only_new_files);
+    let identities = match is_landing || batch_id.is_given() {
+        true => identify(source.clone(), request.run.cancel.clone()).await?,
+        false => Vec::new(),
+    };
+    let digest = batch_id.digest(identities.iter().map(|file| &file.digest));
+    if let Some(applied) = batch_id.with_content(&digest) {
+        return Ok(applied);
+    }
+    // A retry finds a landing folder as it is by then, so only files that the user names must be the same.
+    if !is_landing || request.load.reload_changed {
+        batch_id.check_unused()?;
+    }
+    let (files, new_files): (Vec<usize>, _) = match is_landing {
+        true => landing::new_files(sink, request, &names, identities).await?.into_iter().unzip(),
+        false => ((0..names.len()).collect(), Vec::new()),
+    };
+    if let Some(applied) = batch_id.without_content(!files.is_empty()) {
+        return Ok(applied);
+    }
+    let description = match files[..] {
+        [] => return Ok(Opening::NothingNew),
+        [only] => names[only].clone(),
+        [first, ..] => format!("{} and {} more", names[first], files.len() - 1),
+    };
+    let read_request = read_request(request, files);
+    let rows = Unstaged::Outside(source.clone(), read_request.clone());
+    let found = blocking(move || source.survey(&read_request)).await?;
+    let warnings = landing::warning(&request.stored.ledger).filter(|_| is_landing).into_iter().collect();
+    Ok(Opening::Batch(Box::new(Opened {
+        digest,
+        new_files,
+        warnings,
+        ..Opened::new(rows, found, description)
+    })))
+}
+
+/// Hashes every file.
+async fn identify(source: Arc<dyn Source>, cancel: CancellationToken) -> Result<Vec<FileIdentity>> {
+    blocking(move || {
+        (0..source.names().len())
+            .map(|file| if cancel.is_cancelled() { Err(Error::interrupted()) } else { source.identify(file) })
+            .collect()
+    })
+    .await
+}
+
+fn read_request(Request { run, stored, .. }: &Request<'_>, files: Vec<usize>) -> ReadRequest {
+    let pipeline = run.pipeline;
+    let stored = stored.relations.columns(pipeline).unwrap_or_default();
+    ReadRequest {
+        files,
+        columns: known_columns(pipeline, &stored),
+        stored: stored.into_iter().map(|column| column.name).collect(),
+        header_names: match &pipeline.target.partition_by {
+            Some(by) if !pipeline.intake.keyed => vec![by.field.clone()],
+            _ => pipeline.target.primary_key.clone(),
+        },
+        cancel: run.cancel.clone(),
+    }
+}

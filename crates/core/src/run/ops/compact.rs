@@ -1,0 +1,65 @@
+//! Compact: has the strategy tidy its tables, which changes no row that readers see.
+
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+
+use crate::{
+    Compaction, Result,
+    error::quoted,
+    plan::PartitionSet,
+    run::{
+        check::check,
+        commit::{Remembered, assemble},
+        context::Run,
+        decide::Decision,
+        driver::{Attempt, Operation, drive},
+        report::Report,
+        target::{Destination, admit},
+    },
+    sink::{Action, Sink},
+};
+
+pub(in crate::run) async fn compact(
+    run: &Run<'_>,
+    sink: &mut dyn Sink,
+    partitions: &[String],
+) -> Result<Report> {
+    drive(run, sink, &Compact { partitions }).await
+}
+
+struct Compact<'a> {
+    partitions: &'a [String],
+}
+
+#[async_trait]
+impl Operation for Compact<'_> {
+    type Memory = ();
+
+    async fn attempt(&self, Attempt { run, sink, stored, sender, .. }: Attempt<'_, ()>) -> Result<Report> {
+        let (pipeline, mut report) = (run.pipeline, Report::new(run.pipeline, Action::Compact));
+        let Some(target) = stored.relations.target(pipeline)?.filter(|_| stored.is_laid_out()) else {
+            return Ok(report.warn(format!(
+                "{} has not been loaded in {}",
+                quoted(&pipeline.target.table),
+                sink.label()
+            )));
+        };
+        let compaction =
+            Compaction { partitions: target.named_partitions(self.partitions)?, now: SystemTime::now() };
+        let plan =
+            tracing::info_span!("decide").in_scope(|| pipeline.strategy().compact(&target, &compaction))?;
+        if plan.steps.is_empty() {
+            return Ok(report);
+        }
+        report.partitions = compaction.partitions.as_ref().map(PartitionSet::labels).unwrap_or_default();
+        let destination = Destination::new(pipeline, target)?;
+        let stored = admit(sink, pipeline, stored, &destination, Vec::new()).await?;
+        let decision = Decision::new(pipeline, &stored, destination, plan)?;
+
+        let verdict = check(run, sink, &stored, &decision, &[]).await?;
+        let proposal =
+            assemble(run, sink.abilities(), (&stored, &decision, verdict), &Remembered::default(), report)?;
+        sender.send(run, sink, &proposal).await.map_err(|error| decision.explain(pipeline, &stored, error))
+    }
+}

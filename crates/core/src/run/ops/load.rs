@@ -1,0 +1,148 @@
+//! Load: applies the source's next batch, exactly once or not at all.
+
+use async_trait::async_trait;
+
+use super::plan::render;
+use crate::{
+    Result,
+    error::quoted,
+    run::{
+        check::{check, check_min_rows},
+        commit::{Remembered, assemble},
+        context::Run,
+        decide::decide,
+        driver::{Attempt, Operation, drive},
+        ledger::{Ownership, ownership},
+        open::{Extracted, Opened, Opening, open},
+        report::{Outcome, Report},
+        request::Load,
+        stage::{Staged, locate_refused_row, stage, stage_files},
+        target::{Resolved, check_home, resolve},
+    },
+    sink::{Action, Sink},
+    source::SourceContext,
+    spec::Pipeline,
+};
+
+pub(in crate::run) async fn load(run: &Run<'_>, sink: &mut dyn Sink, load: &Load) -> Result<Report> {
+    load.check(run.pipeline)?;
+    let mut report = drive(run, sink, load).await?;
+    if report.outcome == Outcome::Applied {
+        let warnings =
+            [tell_source(run, report.checkpoint.clone()).await, replaced_files(run.pipeline, &report)];
+        report.warnings.extend(warnings.into_iter().flatten());
+    }
+    Ok(report)
+}
+
+#[async_trait]
+impl Operation for Load {
+    type Memory = Option<Extracted>;
+
+    async fn attempt(&self, attempt: Attempt<'_, Self::Memory>) -> Result<Report> {
+        let Attempt { run, sink, stored, sender, memory } = attempt;
+        let (pipeline, mut report) = (run.pipeline, Report::new(run.pipeline, Action::Load));
+        check_home(pipeline, self, stored)?;
+        let ownership = ownership(sink, &stored.ledger, pipeline, &self.known_pipelines).await?;
+        report.warnings.extend(self.relies_on_ledger(pipeline).then(|| ownership.announce()).flatten());
+
+        let opened = match open(run, sink, self, (stored, &ownership), memory).await? {
+            Opening::Batch(opened) => opened,
+            Opening::NothingNew => return Ok(report),
+            Opening::AlreadyApplied { commit, more_waits } => {
+                return Ok(already_applied(report, commit, more_waits));
+            }
+        };
+        if opened.found.is_empty() && stored.relations.home(pipeline).is_none() {
+            return check_min_rows(pipeline, 0)
+                .map(|()| report.warn("the batch is empty, so nothing changed"));
+        }
+        let resolved = resolve(sink, pipeline, self, stored, (&opened.found, &opened.description)).await?;
+        let staged = stage(run, sink, &opened, &resolved).await?;
+        check_min_rows(pipeline, staged.facts.accepted)?;
+        let report = with_rows(report, pipeline, (&opened, &resolved, &staged));
+        let remembered = remembered(run, sink, self, (&ownership, &opened, &staged)).await?;
+
+        let decision = decide(pipeline, &resolved, &staged)?;
+        let creates_table = decision.destination.is_some() && resolved.old_columns.is_none();
+        if decision.batch.is_none() && !creates_table && !remembered.needs_commit() {
+            return Ok(decision.warnings.iter().fold(report, Report::warn));
+        }
+        let verdict = check(run, sink, &resolved.stored, &decision, &staged.checks).await?;
+        let proposal =
+            assemble(run, sink.abilities(), (&resolved.stored, &decision, verdict), &remembered, report)?;
+        if run.only_plans {
+            return render(sink, proposal).await;
+        }
+        match sender.send(run, sink, &proposal).await {
+            Ok(report) => Ok(report),
+            Err(error) => {
+                let error = decision.explain(pipeline, &resolved.stored, error);
+                Err(locate_refused_row(run, sink, (&opened, &resolved), &proposal.commit, error).await)
+            }
+        }
+    }
+}
+
+fn already_applied(report: Report, commit: u64, more_waits: bool) -> Report {
+    let report = Report { outcome: Outcome::AlreadyApplied, commit: Some(commit), ..report };
+    match more_waits {
+        true => report
+            .warn("what has come since this batch id was applied waits for a run with another id, or none"),
+        false => report,
+    }
+}
+
+/// Adds what the phases up to *stage* have found.
+fn with_rows(
+    mut report: Report,
+    pipeline: &Pipeline,
+    (opened, resolved, staged): (&Opened, &Resolved, &Staged),
+) -> Report {
+    let rejected = staged.facts.rejected;
+    (report.rows_read, report.rows_rejected) = (staged.facts.accepted + rejected, rejected);
+    report.warnings.extend(opened.warnings.iter().chain(&resolved.warnings).cloned());
+    if rejected == 0 {
+        return report;
+    }
+    let advice = match pipeline.intake.named_partitions {
+        true => "; once they are mended, load their whole partitions again, and not them alone",
+        false => "",
+    };
+    let table = quoted(&resolved.stored.ledger.tables.rejects.name);
+    report.warn(format!("{rejected} bad row(s) go to {table}{advice}"))
+}
+
+async fn remembered<'a>(
+    run: &Run<'_>,
+    sink: &mut dyn Sink,
+    load: &'a Load,
+    (ownership, opened, staged): (&'a Ownership, &'a Opened, &Staged),
+) -> Result<Remembered<'a>> {
+    Ok(Remembered {
+        ownership: Some(ownership),
+        source: Some(&opened.description),
+        batch_id: load.batch_id.as_deref(),
+        digest: opened.digest.as_deref(),
+        checkpoint: opened.checkpoint.as_deref(),
+        follows_checkpoint: load.uses_checkpoint(run.pipeline),
+        files: stage_files(run, sink, &opened.new_files).await?,
+        rejects: staged.rejects.clone(),
+    })
+}
+
+/// Tells the source that `checkpoint` is committed. The rows are in, so a failure is only a warning.
+async fn tell_source(run: &Run<'_>, checkpoint: Option<String>) -> Option<String> {
+    let context = SourceContext { checkpoint: Some(checkpoint?), ..run.pipeline.source_context(&run.cancel) };
+    let error =
+        run.cancel.run_until_cancelled(run.pipeline.source_config()?.committed(&context)).await?.err()?;
+    Some(format!("the batch is committed, but its source could not be told: {error}"))
+}
+
+/// Without a key, a landing folder's new files replace whole partitions, with the rows of earlier files.
+fn replaced_files(pipeline: &Pipeline, report: &Report) -> Option<String> {
+    let rows = report
+        .rows_deleted
+        .filter(|&rows| rows > 0 && pipeline.source.only_new_files && !pipeline.intake.keyed)?;
+    Some(format!("the new files replaced {rows} row(s) of earlier files, which are not read again"))
+}

@@ -1,0 +1,55 @@
+//! The small reads that every phase makes of the sink, and their rows in messages.
+
+use crate::{
+    Result,
+    data::{Column, Row, Value},
+    error::quoted,
+    plan::{Query, Table},
+    sink::{Catalog, Read, Sink},
+};
+
+/// How many of a row's columns a message shows.
+pub(super) const SHOWN_COLUMNS: usize = 8;
+
+pub(super) async fn fetch(sink: &mut dyn Sink, read: impl Into<Read>) -> Result<Vec<Row>> {
+    sink.read(&read.into()).await?.collect().await
+}
+
+/// At most `limit` rows of `query`, whichever come first.
+pub(super) async fn fetch_some(sink: &mut dyn Sink, query: Query, limit: u64) -> Result<Vec<Row>> {
+    fetch(sink, Read { limit: Some(limit), ..query.into() }).await
+}
+
+/// The rows of `table` before a commit creates it or adds columns to it: none, or with NULL in those.
+pub(super) fn scan_as_stored(catalog: &Catalog, table: &Table) -> Query {
+    let Some(found) = catalog.get(&table.name) else { return Query::empty(&table.columns) };
+    let mut stored = table.clone();
+    // A sink need not list the columns of a view.
+    stored.columns.retain(|column| found.columns.is_empty() || has_column(&found.columns, &column.name));
+    if stored.columns.len() == table.columns.len() {
+        return Query::scan(table);
+    }
+    stored.partitioning.take_if(|by| !has_column(&found.columns, &by.column.name));
+    Query::scan(&stored).select_or_null(&table.columns)
+}
+
+pub(super) fn has_column(columns: &[Column], name: &str) -> bool {
+    columns.iter().any(|column| column.name == name)
+}
+
+/// A count that a query gave. The sum of no rows is NULL, which is none too.
+pub(super) fn count_in(value: &Value) -> u64 {
+    value.as_i64().unwrap_or(0).unsigned_abs()
+}
+
+/// A row for a message.
+pub(super) fn example(columns: &[Column], row: &[Value]) -> String {
+    let cells = columns.iter().zip(row).take(SHOWN_COLUMNS).map(|(column, value)| {
+        let name = column.name.trim_start_matches("_ml_").escape_debug();
+        match value {
+            Value::String(text) => format!("{name}={}", quoted(text)),
+            _ => format!("{name}={value}"),
+        }
+    });
+    cells.collect::<Vec<_>>().join(", ")
+}

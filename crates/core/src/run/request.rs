@@ -1,0 +1,61 @@
+//! What a caller asks of a load.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use crate::{
+    Error, Result,
+    source::Source,
+    spec::{OnBadRow, Pipeline},
+};
+
+/// A request to apply one batch. The default takes the next one from the pipeline's source.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Load {
+    /// Files to read in place of the pipeline's source, whose checkpoint then stays where it is.
+    pub files: Option<Arc<dyn Source>>,
+    /// Exactly the partitions to replace, by their start.
+    pub partitions: Vec<String>,
+    /// Makes the run safe to repeat: a pipeline applies a batch id once.
+    pub batch_id: Option<String>,
+    /// With `only_new_files`, loads a file that has changed since it was loaded, instead of refusing it.
+    pub reload_changed: bool,
+    /// The names of pipelines that are known to exist. This one is then not taken for any of them under
+    /// a new name, even if their files are not where the target's run records say.
+    pub known_pipelines: Arc<BTreeSet<String>>,
+}
+
+impl Load {
+    /// Refuses a request that `pipeline` could never serve.
+    pub(super) fn check(&self, pipeline: &Pipeline) -> Result<()> {
+        if !self.partitions.is_empty() && !pipeline.intake.named_partitions {
+            let error = Error::usage(format!("{} takes no --partition on a load", pipeline.strategy_name()));
+            return Err(error.with_hint("it changes the keys in the batch, wherever they are"));
+        }
+        if self.batch_id.as_ref().is_some_and(|id| id.is_empty() || id.contains('\0')) {
+            return Err(Error::usage("a batch id may not be empty or hold a NUL character"));
+        }
+        Ok(())
+    }
+
+    /// Whether the batch comes from a source that goes on from its last checkpoint.
+    pub(super) fn uses_checkpoint(&self, pipeline: &Pipeline) -> bool {
+        self.files.is_none() && pipeline.source_config().is_some_and(|source| source.keeps_checkpoint())
+    }
+
+    /// Whether the ledger decides what is applied.
+    pub(super) fn relies_on_ledger(&self, pipeline: &Pipeline) -> bool {
+        self.batch_id.is_some() || pipeline.source.only_new_files || self.uses_checkpoint(pipeline)
+    }
+
+    /// The options in use that need rows and records to commit together, as the user writes them.
+    pub(super) fn needs_transaction(&self, pipeline: &Pipeline) -> Vec<&'static str> {
+        let options = [
+            ("--batch-id", self.batch_id.is_some()),
+            ("only_new_files", pipeline.source.only_new_files),
+            ("on_bad_row: quarantine", pipeline.source.on_bad_row == OnBadRow::Quarantine),
+            ("source.type", self.uses_checkpoint(pipeline)),
+        ];
+        options.into_iter().filter_map(|(option, is_used)| is_used.then_some(option)).collect()
+    }
+}

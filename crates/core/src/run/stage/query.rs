@@ -1,0 +1,100 @@
+//! Stages the rows of a `table:` or `sql:` source. They stay in the sink, so what is learned of a file's
+//! rows on their way is asked by queries here.
+
+use super::{
+    query_rules::refuse_bad_rows,
+    rules::{Faults, Rules},
+    staged::{Facts, Staged},
+};
+use crate::{
+    Error, Result, Target,
+    data::{Column, ColumnType, find_column},
+    partition::Partition,
+    plan::{Aggregate, DELETED, Expr, Query, ROW, SortKey, WindowFunction, col, lit},
+    run::{count::count_by_partition, open::typed_rows, read::count_in, target::Resolved},
+    sink::Sink,
+    spec::Pipeline,
+};
+
+/// Engines limit how many values a query may have, counting both its columns and what it sorts by.
+const MOST_VALUES: usize = 1640;
+const FEWEST_SORTED: usize = 32;
+
+pub(super) async fn stage(
+    sink: &mut dyn Sink,
+    pipeline: &Pipeline,
+    raw: &Query,
+    resolved: &Resolved,
+) -> Result<Staged> {
+    let (target, rules) = (&resolved.destination.target, Rules::new(pipeline, resolved, sink.value_check())?);
+    refuse_bad_rows(sink, raw, &rules).await?;
+    let rows = typed_rows(raw, &target.columns, pipeline);
+    let facts = facts(sink, rows.clone(), resolved, &rules).await?;
+    if facts.accepted > 0 {
+        let absent =
+            target.columns.iter().filter(|column| find_column(raw.columns(), &column.name).is_none());
+        let absent: Vec<String> = absent.map(|column| column.name.clone()).collect();
+        rules.check_absent(&absent, facts.deletes == facts.accepted)?;
+    }
+    Ok(Staged { rows: with_row_numbers(rows, target), facts, rejects: None, checks: Vec::new() })
+}
+
+async fn facts(sink: &mut dyn Sink, rows: Query, resolved: &Resolved, rules: &Rules) -> Result<Facts> {
+    let target = &resolved.destination.target;
+    let deletes = Aggregate::Sum(col(DELETED).then_else(lit(1), lit(0)));
+    let mut extras = vec![(Column::new("_ml_deletes", ColumnType::Int64), deletes)];
+    // What cannot be ordered, such as NaN, sorts last in every engine, so the greatest value shows it.
+    let version = target.columns.iter().enumerate().find(|(_, column)| {
+        target.order_by.as_ref() == Some(&column.name)
+            && matches!(column.ty, ColumnType::Numeric | ColumnType::Float64)
+    });
+    extras
+        .extend(version.map(|(_, column)| (column.renamed("_ml_newest"), Aggregate::Max(col(&column.name)))));
+
+    let (mut facts, mut faults) = (Facts::default(), Faults::new());
+    for group in count_by_partition(sink, rows, target.partitioning.as_ref(), extras).await? {
+        let deletes = count_in(&group.extras[0]);
+        facts.accepted += group.rows;
+        facts.deletes += deletes;
+        if let Some((at, column)) = version {
+            rules.add_value_faults(at, &column.ty.array(&[&group.extras[1]]), &mut faults);
+        }
+        // A delete need not say where its row is.
+        for partition in
+            group.partitions.into_iter().filter(|at| *at != Partition::Null || deletes < group.rows)
+        {
+            facts.add_partition(partition, resolved.named.as_ref())?;
+        }
+    }
+    match faults.pop_first() {
+        Some((_, reason)) => Err(Error::refused(reason).at("the source")),
+        None => Ok(facts),
+    }
+}
+
+/// A query's rows have no order, so the one that is greatest in its columns, from the left, counts as the
+/// later, and a delete as later than any other. In a very wide table, a hash stands in for the last columns.
+fn with_row_numbers(rows: Query, target: &Target) -> Query {
+    let row = Column::new(ROW, ColumnType::Int64);
+    if target.key.is_empty() {
+        return rows.with(row, lit(0));
+    }
+    let values = target.columns.iter().map(|column| column.name.as_str());
+    let mut order: Vec<&str> = [DELETED]
+        .into_iter()
+        .chain(values.filter(|name| !target.key.iter().any(|key| key == name)))
+        .collect();
+    let most = MOST_VALUES.saturating_sub(target.columns.len()).max(FEWEST_SORTED);
+    let rows = match order.len() > most {
+        true => {
+            order.splice(most.., [ROW]);
+            rows.with(row.clone(), Expr::RowHash)
+        }
+        false => rows,
+    };
+    rows.window(
+        &target.key,
+        order.into_iter().map(SortKey::ascending).collect(),
+        [(row, WindowFunction::RowNumber)],
+    )
+}

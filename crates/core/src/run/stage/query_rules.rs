@@ -1,0 +1,73 @@
+//! Holds the rows of a query to the target's rules. They have no lines, so one bad row refuses them all.
+
+use super::rules::Rules;
+use crate::{
+    Error, Result,
+    data::{Column, Row, same_name},
+    error::quoted,
+    plan::{Expr, Query, col},
+    run::read::{SHOWN_COLUMNS, example, fetch_some},
+    sink::Sink,
+};
+
+/// One way in which a value of the column `from` can be wrong for the column `to`.
+struct Test<'a> {
+    from: &'a Column,
+    to: &'a Column,
+    /// Why it may not be NULL. Without that, the test is whether it fits the type.
+    required: Option<&'a str>,
+}
+
+impl Test<'_> {
+    fn fails(&self) -> Expr {
+        match self.required {
+            Some(_) => col(&self.from.name).is_null(),
+            None => Expr::Misfit(self.from.name.clone(), self.to.clone()),
+        }
+    }
+}
+
+/// Looks for one row with a value that does not fit, or a NULL where none may be.
+pub(super) async fn refuse_bad_rows(sink: &mut dyn Sink, rows: &Query, rules: &Rules) -> Result<()> {
+    let mut tests = Vec::new();
+    for from in rows.columns() {
+        let Some(at) = rules.columns.iter().position(|to| same_name(&to.name, &from.name)) else { continue };
+        let to = &rules.columns[at];
+        tests.push(Test { from, to, required: None });
+        tests.extend(rules.why_required(at).map(|reason| Test { from, to, required: Some(reason) }));
+    }
+    let shown = &rows.columns()[..rows.columns().len().min(SHOWN_COLUMNS)];
+    if failing_row(sink, rows, &tests, shown).await?.is_none() {
+        return Ok(());
+    }
+    // A result with a flag for each test could have more columns than the engine allows, so halve them.
+    let mut suspects = &tests[..];
+    while suspects.len() > 1 {
+        let (first, second) = suspects.split_at(suspects.len() / 2);
+        suspects = if failing_row(sink, rows, first, shown).await?.is_some() { first } else { second };
+    }
+    let [Test { from, to, required }] = suspects else { return Ok(()) };
+    let shown = if required.is_some() { shown } else { std::slice::from_ref(*from) };
+    let row = failing_row(sink, rows, suspects, shown).await?.unwrap_or_default();
+    let name = quoted(&to.name);
+    let message = match required {
+        Some(reason) => format!("column {name} is NULL, but {reason}: {}", example(shown, &row)),
+        None => {
+            let value = quoted(row.first().map(ToString::to_string).unwrap_or_default());
+            let wanted = to.native.as_ref().map_or(to.ty.to_string(), |native| native.name.clone());
+            format!("column {name}: the {} {value} does not fit {wanted}", from.ty)
+        }
+    };
+    Err(Error::refused(message).at("the source").with_hint("filter or cast such rows in `source.sql`"))
+}
+
+/// The columns `shown` of a row that fails one of `tests`.
+async fn failing_row(
+    sink: &mut dyn Sink,
+    rows: &Query,
+    tests: &[Test<'_>],
+    shown: &[Column],
+) -> Result<Option<Row>> {
+    let failing = rows.clone().filter(Expr::Any(tests.iter().map(Test::fails).collect()));
+    Ok(fetch_some(sink, failing.select(shown), 1).await?.pop())
+}

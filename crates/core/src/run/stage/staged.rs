@@ -1,0 +1,61 @@
+//! A batch in the sink, on its way to the strategy.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Batch, Error, Result, Target,
+    data::Column,
+    error::quoted,
+    partition::Partition,
+    plan::{Check, PartitionSet, Query, RESERVED_PREFIX, Write},
+};
+
+/// The rows, and what was learned of them on the way.
+pub(in crate::run) struct Staged {
+    /// The accepted rows: the target's columns, then the delete flag and the row number.
+    pub rows: Query,
+    pub facts: Facts,
+    /// Puts the bad rows in quarantine, if there are any.
+    pub rejects: Option<Write>,
+    /// What only the sink can tell of the rows.
+    pub checks: Vec<Check>,
+}
+
+/// What is known of a batch once every row has been seen.
+#[derive(Default)]
+pub(in crate::run) struct Facts {
+    pub accepted: u64,
+    pub rejected: u64,
+    pub(super) deletes: u64,
+    pub(super) keys_are_unique: bool,
+    pub(super) partitions: BTreeSet<Partition>,
+}
+
+impl Facts {
+    /// Notes that a row lies in `partition`, which must be among those that the user `named`, if any.
+    pub(super) fn add_partition(&mut self, partition: Partition, named: Option<&PartitionSet>) -> Result<()> {
+        self.partitions.insert(partition);
+        let Some(named) = named.filter(|named| !named.members.contains(&partition)) else { return Ok(()) };
+        let (by, label) = (quoted(&named.partitioning().column.name), named.partitioning().label(partition));
+        let message =
+            format!("by its {by}, a row lies in the partition {label}, which --partition does not name");
+        Err(Error::refused(message).with_hint(format!("add --partition {label}, or remove the row")))
+    }
+}
+
+impl Staged {
+    /// The batch as a strategy sees it.
+    pub(in crate::run) fn batch(&self, target: &Target, named: Option<&PartitionSet>) -> Batch {
+        let own = self.rows.columns().iter().filter(|column| column.name.starts_with(RESERVED_PREFIX));
+        let columns: Vec<Column> = target.columns.iter().chain(own).cloned().collect();
+        let found =
+            target.partitioning.as_ref().map(|by| PartitionSet::new(by, self.facts.partitions.clone()));
+        Batch {
+            rows: self.rows.clone().select(&columns),
+            // A named partition may only look empty because its rows were rejected.
+            partitions: named.filter(|_| self.facts.rejected == 0).cloned().or(found),
+            has_deletes: self.facts.deletes > 0,
+            keys_are_unique: self.facts.keys_are_unique,
+        }
+    }
+}

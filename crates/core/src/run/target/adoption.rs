@@ -1,0 +1,122 @@
+//! Tables that were there before Mergeline, or that it did not leave as they are. One is only taken on if
+//! it already keeps the promises that the strategy relies on, such as a unique key.
+
+use super::inspect::Stored;
+use crate::{
+    Error, Result, Target,
+    data::{Column, ColumnType},
+    error::{listed, quoted},
+    helper_name,
+    plan::{Aggregate, Check, Expr, Layout, Query, RESERVED_PREFIX, Table, col, lit},
+    sink::RelationKind,
+};
+
+/// Refuses a layout whose names are taken by something else.
+pub(super) fn check_kinds(stored: &Stored, layout: &Layout, target: &Target) -> Result<()> {
+    let is_ours = stored.ledger.has(&stored.ledger.tables.state);
+    for name in layout.views.iter().map(|view| &view.name) {
+        let (found, hint) = match kind_of(stored, name) {
+            Some(RelationKind::Table) if is_ours => ("a plain table", "drop or rename it, and run again"),
+            Some(RelationKind::Table) => (
+                "a plain table",
+                "use upsert to keep it a table, or choose a new target name; side-table-join can read it as `base_table`",
+            ),
+            Some(_) if !is_ours => {
+                ("someone else's view", "drop or rename it, or choose another target name")
+            }
+            _ => continue,
+        };
+        let message = format!("{} is {found}, but this strategy keeps a view of its own there", quoted(name));
+        return Err(Error::refused(message).with_hint(hint));
+    }
+    if let Some(table) =
+        layout.tables.iter().find(|table| kind_of(stored, &table.name) == Some(RelationKind::View))
+    {
+        let message = format!("{} is a view, but this strategy needs a table there", quoted(&table.name));
+        return Err(Error::refused(message).with_hint("choose another target name"));
+    }
+    // Without the state table, a helper is either someone else's, or its commits would be numbered again.
+    let prefix = helper_name(&target.name, "");
+    let mut helpers =
+        stored.catalog().keys().filter(|name| name.starts_with(&prefix) && !is_borrowed(layout, name));
+    match helpers.next().filter(|_| !is_ours) {
+        Some(name) => {
+            let (name, state) = (quoted(name), quoted(&stored.ledger.tables.state.name));
+            Err(Error::refused(format!("{name} exists, but {state} does not"))
+                .with_hint(format!("restore {state}, drop or rename {name}, or choose another target name")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn kind_of(stored: &Stored, name: &str) -> Option<RelationKind> {
+    stored.catalog().get(name).map(|relation| relation.kind)
+}
+
+fn is_borrowed(layout: &Layout, name: &str) -> bool {
+    layout.tables.iter().any(|table| table.borrowed && table.name == name)
+}
+
+/// What must hold of tables that are adopted, and of those that remain after another was dropped.
+pub(in crate::run) fn adoption_checks(stored: &Stored, layout: &Layout, target: &Target) -> Vec<Check> {
+    let (present, missing): (Vec<&Table>, Vec<&Table>) =
+        layout.tables.iter().partition(|table| stored.catalog().contains_key(&table.name));
+    if !stored.is_laid_out() {
+        return present.into_iter().flat_map(|table| fitness_checks(table, target)).collect();
+    }
+    // A missing log is made again, with a warning, since what remains is still true.
+    let Some(gone) = missing.first().filter(|table| !is_bookkeeping(table)) else { return Vec::new() };
+    let ours = listed(stored.catalog().keys().filter(|name| !is_borrowed(layout, name)));
+    let leftovers = present.into_iter().map(|table| {
+        let problem = format!("{} is gone, but {} still has rows", quoted(&gone.name), quoted(&table.name));
+        Check::new(problem, format!("restore it or, to start over, drop {ours}"), Query::scan(table))
+    });
+    leftovers.collect()
+}
+
+fn is_bookkeeping(table: &Table) -> bool {
+    table.columns.iter().any(|column| column.name.starts_with(RESERVED_PREFIX))
+}
+
+fn fitness_checks(table: &Table, target: &Target) -> Vec<Check> {
+    let (name, rows) = (quoted(&table.name), Query::scan(table));
+    let mut checks = Vec::new();
+    if table.unique {
+        let (key, hint) =
+            (columns_named(table, &table.key), "clean the table first, or correct `primary_key`");
+        let has_null = Expr::Any(table.key.iter().map(|name| col(name).is_null()).collect());
+        checks.push(Check::new(
+            format!("{name} has NULL keys"),
+            hint,
+            rows.clone().filter(has_null).select(&key),
+        ));
+        checks.push(Check::new(format!("{name} has duplicate keys"), hint, duplicates(rows.clone(), &key)));
+    }
+    // An engine without strict types may hold a key or a time in a spelling that compares wrongly with ours.
+    let mut compared = table.key.clone();
+    compared.extend(target.order_by.clone());
+    compared.extend(table.partitioning.as_ref().map(|by| by.column.name.clone()));
+    let compared = columns_named(table, &compared);
+    if !compared.is_empty() {
+        checks.push(Check::new(
+            format!("{name} has values that are not in the usual form of their column's type"),
+            "rewrite them first; a time looks like 2025-03-01 12:00:00, as SQLite's datetime() gives it",
+            rows.filter(Expr::Any(compared.iter().map(is_oddly_spelled).collect())).select(&compared),
+        ));
+    }
+    checks
+}
+
+fn columns_named(table: &Table, names: &[String]) -> Vec<Column> {
+    table.columns.iter().filter(|column| names.contains(&column.name)).cloned().collect()
+}
+
+fn is_oddly_spelled(column: &Column) -> Expr {
+    Expr::Cast(column.name.clone(), column.clone()).differs_from(col(&column.name))
+}
+
+/// The values of `key` that `rows` has more than once, with how often.
+pub(in crate::run) fn duplicates(rows: Query, key: &[Column]) -> Query {
+    let count = Column::new("_ml_times", ColumnType::Int64);
+    rows.aggregate(key, [(count.clone(), Aggregate::Count)]).filter(col(count.name).above(lit(1)))
+}

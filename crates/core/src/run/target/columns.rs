@@ -1,0 +1,155 @@
+//! Which columns a target has: the table's first, then declared ones, then inferred ones.
+//! A stored column keeps its place and its type, whatever the pipeline declares.
+
+use std::collections::HashMap;
+
+use super::inference;
+use crate::{
+    Error, Result,
+    data::{Column, ColumnType, find_column, fold_name, same_name},
+    error::{listed, quoted},
+    plan::RESERVED_PREFIX,
+    source::FoundColumn,
+    spec::{OnSchemaChange, Pipeline},
+};
+
+/// The columns whose types are settled before the batch is looked at, the delete column included.
+pub(in crate::run) fn known_columns(pipeline: &Pipeline, stored: &[Column]) -> Vec<Column> {
+    let mut known = stored.to_vec();
+    let flag = pipeline.intake.delete_column.iter().map(|name| Column::new(name, ColumnType::Bool));
+    for column in flag.chain(pipeline.target.columns.iter().cloned()) {
+        if find_column(&known, &column.name).is_none() {
+            known.push(column);
+        }
+    }
+    known
+}
+
+/// The user's columns once a batch with the columns `found` is applied, and the warnings about them.
+pub(super) fn resolve_columns(
+    pipeline: &Pipeline,
+    stored: Option<&[Column]>,
+    found: &[FoundColumn],
+) -> Result<(Vec<Column>, Vec<String>)> {
+    let takes_new = stored.is_none() || pipeline.target.on_schema_change != OnSchemaChange::Ignore;
+    let (mut new, mut warnings) =
+        if takes_new { new_columns(pipeline, stored.unwrap_or_default(), found) } else { Default::default() };
+    check_delete_column(pipeline, found, &new)?;
+    match stored {
+        Some(stored) => {
+            warnings.extend(warnings_about_stored(pipeline, stored));
+            check_may_grow(pipeline, &new)?;
+        }
+        None => {
+            let declared =
+                pipeline.target.columns.iter().filter(|column| !is_delete_column(pipeline, &column.name));
+            let absent: Vec<Column> =
+                declared.filter(|column| find_column(&new, &column.name).is_none()).cloned().collect();
+            new.extend(absent);
+        }
+    }
+    check_names(pipeline, &new)?;
+    Ok(([stored.unwrap_or_default(), &new].concat(), warnings))
+}
+
+/// The batch's columns that the table lacks, and the warnings about their inferred types.
+fn new_columns(pipeline: &Pipeline, stored: &[Column], found: &[FoundColumn]) -> (Vec<Column>, Vec<String>) {
+    let (stored, declared) = (by_name(stored), by_name(&pipeline.target.columns));
+    let (mut columns, mut warnings) = (Vec::new(), Vec::new());
+    for found in found.iter().filter(|found| !is_delete_column(pipeline, &found.name)) {
+        let name = fold_name(&found.name);
+        match declared.get(&name) {
+            _ if stored.contains_key(&name) => {}
+            Some(&column) => columns.push(column.clone()),
+            None => {
+                let column = inference::infer(pipeline, found);
+                warnings.extend(inference::warning(pipeline, found, &column.ty));
+                columns.push(column);
+            }
+        }
+    }
+    (columns, warnings)
+}
+
+fn by_name(columns: &[Column]) -> HashMap<String, &Column> {
+    columns.iter().map(|column| (fold_name(&column.name), column)).collect()
+}
+
+fn is_delete_column(pipeline: &Pipeline, name: &str) -> bool {
+    pipeline.intake.delete_column.as_ref().is_some_and(|flag| same_name(flag, name))
+}
+
+fn is_declared(pipeline: &Pipeline, column: &Column) -> bool {
+    find_column(&pipeline.target.columns, &column.name).is_some()
+}
+
+fn warnings_about_stored(pipeline: &Pipeline, stored: &[Column]) -> Vec<String> {
+    let (mut warnings, in_table) = (Vec::new(), by_name(stored));
+    for column in &pipeline.target.columns {
+        if let Some(kept) = in_table.get(&fold_name(&column.name)).filter(|kept| kept.ty != column.ty) {
+            let (name, declared, kept) = (quoted(&column.name), &column.ty, &kept.ty);
+            warnings.push(format!("{name} is declared as {declared}, but the table's type, {kept}, stays"));
+        }
+    }
+    let flag = stored.iter().find(|column| is_delete_column(pipeline, &column.name));
+    warnings.extend(flag.filter(|flag| !is_declared(pipeline, flag)).map(|flag| {
+        format!(
+            "the `delete_column` {} is also stored, and rows that were flagged before it was named stay; \
+             delete those, then declare the column or drop it",
+            quoted(&flag.name)
+        )
+    }));
+    warnings
+}
+
+fn check_may_grow(pipeline: &Pipeline, new: &[Column]) -> Result<()> {
+    let (table, hint) = match pipeline.target.on_schema_change {
+        _ if new.is_empty() => return Ok(()),
+        _ if pipeline.intake.borrowed => {
+            (&pipeline.intake.home, "add them to that table yourself, or set `on_schema_change: ignore`")
+        }
+        OnSchemaChange::Fail => {
+            (&pipeline.target.table, "set `on_schema_change` to `append_new_columns` or `ignore`")
+        }
+        _ => return Ok(()),
+    };
+    let names = listed(new.iter().map(|column| &column.name));
+    Err(Error::refused(format!("the batch has columns that {} lacks: {names}", quoted(table)))
+        .with_hint(hint))
+}
+
+/// A batch may lack the delete column, so a misspelt one would turn its deletes into rows unnoticed.
+fn check_delete_column(pipeline: &Pipeline, found: &[FoundColumn], new: &[Column]) -> Result<()> {
+    let Some(flag) = &pipeline.intake.delete_column else { return Ok(()) };
+    if found.iter().any(|column| same_name(&column.name, flag)) {
+        return Ok(());
+    }
+    let mut suspects =
+        new.iter().filter(|column| column.ty == ColumnType::Bool && !is_declared(pipeline, column));
+    match suspects.find(|column| strsim::jaro_winkler(&fold_name(flag), &fold_name(&column.name)) > 0.8) {
+        Some(alike) => Err(Error::refused(format!(
+            "`delete_column` names {}, which the batch lacks; did you mean {}?",
+            quoted(flag),
+            quoted(&alike.name)
+        ))
+        .with_hint("correct the name or, if that is an ordinary column, declare it under `target.columns`")),
+        None => Ok(()),
+    }
+}
+
+fn check_names(pipeline: &Pipeline, new: &[Column]) -> Result<()> {
+    for Column { name, .. } in new {
+        let reason = if fold_name(name).starts_with(RESERVED_PREFIX) {
+            format!("names that start with {RESERVED_PREFIX} are Mergeline's")
+        } else if pipeline.intake.own_columns.iter().any(|own| same_name(own, name)) {
+            format!("{} keeps a column of that name", pipeline.strategy_name())
+        } else if name.is_empty() || name.contains('\0') {
+            "a name may not be empty or hold a NUL character".into()
+        } else {
+            continue;
+        };
+        let error = Error::refused(format!("cannot add the column {}: {reason}", quoted(name)));
+        return Err(error.with_hint("rename it in the source, and under `target.columns` if it is declared"));
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! The phase *inspect*: what the sink holds for a target, as one attempt sees it.
+
+use crate::{
+    Result, Target,
+    data::{Column, same_name},
+    plan::{Layout, RESERVED_PREFIX},
+    run::ledger::{Ledger, Tables},
+    sink::{Catalog, Relation, RelationKind, Sink},
+    spec::Pipeline,
+};
+
+/// Some names, and the tables and views that have them.
+#[derive(Clone)]
+pub(in crate::run) struct Relations {
+    pub names: Vec<String>,
+    pub catalog: Catalog,
+}
+
+/// Looks for the relations whose names are known before the columns are.
+#[tracing::instrument(name = "inspect", skip_all)]
+pub(in crate::run) async fn find_relations(sink: &mut dyn Sink, pipeline: &Pipeline) -> Result<Relations> {
+    let mut names = vec![pipeline.intake.home.clone(), pipeline.target.table.clone()];
+    names.dedup();
+    names.extend(Tables::of(&pipeline.target.table).all().map(|table| table.name.clone()));
+    Ok(Relations { catalog: sink.inspect(&names).await?, names })
+}
+
+impl Relations {
+    /// These, and the rest of the layout's.
+    pub(in crate::run) async fn with_layout(&self, sink: &mut dyn Sink, layout: &Layout) -> Result<Self> {
+        let more: Vec<String> = layout.names().filter(|name| !self.names.contains(name)).cloned().collect();
+        let mut catalog = self.catalog.clone();
+        if !more.is_empty() {
+            catalog.extend(sink.inspect(&more).await?);
+        }
+        Ok(Self { names: [more, self.names.clone()].concat(), catalog })
+    }
+
+    pub(in crate::run) async fn have_changed(&self, sink: &mut dyn Sink) -> bool {
+        sink.inspect(&self.names).await.is_ok_and(|now| now != self.catalog)
+    }
+
+    /// The table that defines the user's columns, if it exists.
+    pub(in crate::run) fn home(&self, pipeline: &Pipeline) -> Option<&Relation> {
+        self.catalog.get(&pipeline.intake.home).filter(|home| home.kind == RelationKind::Table)
+    }
+
+    /// The user's columns, if the home table exists.
+    pub(in crate::run) fn columns(&self, pipeline: &Pipeline) -> Option<Vec<Column>> {
+        let users = self.home(pipeline)?.columns.iter().filter(|column| {
+            let is_strategys = pipeline.intake.own_columns.iter().any(|own| same_name(own, &column.name));
+            !is_strategys && !column.name.starts_with(RESERVED_PREFIX)
+        });
+        Some(users.cloned().collect())
+    }
+
+    /// The target as it is, if the home table exists.
+    pub(in crate::run) fn target(&self, pipeline: &Pipeline) -> Result<Option<Target>> {
+        self.columns(pipeline).map(|columns| pipeline.target_with(columns)).transpose()
+    }
+}
+
+/// What is stored of a target.
+pub(in crate::run) struct Stored {
+    pub relations: Relations,
+    pub ledger: Ledger,
+}
+
+impl Stored {
+    pub(in crate::run) fn catalog(&self) -> &Catalog {
+        &self.relations.catalog
+    }
+
+    /// Whether a run has created or adopted the strategy's tables.
+    pub(in crate::run) fn is_laid_out(&self) -> bool {
+        self.ledger.layout_digest().is_some()
+    }
+
+    /// The same, knowing of all the layout's relations.
+    pub(in crate::run) async fn with_layout(&self, sink: &mut dyn Sink, layout: &Layout) -> Result<Self> {
+        Ok(Self { relations: self.relations.with_layout(sink, layout).await?, ledger: self.ledger.clone() })
+    }
+}
+
+/// Reads the ledger among `relations`, and refuses a target that was laid out for another pipeline.
+pub(in crate::run) async fn inspect(
+    sink: &mut dyn Sink,
+    pipeline: &Pipeline,
+    relations: Relations,
+) -> Result<Stored> {
+    Ok(Stored { ledger: Ledger::read(sink, pipeline, &relations.catalog).await?, relations })
+}
+
+/// Like [`inspect`], and refuses a ledger that would number the next commit wrongly.
+#[tracing::instrument(name = "inspect", skip_all)]
+pub(in crate::run) async fn inspect_to_write(
+    sink: &mut dyn Sink,
+    pipeline: &Pipeline,
+    relations: Relations,
+) -> Result<Stored> {
+    let stored = inspect(sink, pipeline, relations).await?;
+    stored.ledger.check_numbering(sink).await?;
+    Ok(stored)
+}
