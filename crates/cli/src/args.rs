@@ -70,7 +70,7 @@ pub(crate) enum Command {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
-    /// List the strategies and sinks, with their options
+    /// List the strategies, sources and sinks, with their options
     List,
     /// Print a JSON Schema for editors
     Schema {

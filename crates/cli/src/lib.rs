@@ -1,7 +1,7 @@
 //! Mergeline keeps warehouse tables current from batches of changed rows. This crate is its command
-//! line, and links in the built-in strategies and sinks.
+//! line, and links in the built-in strategies, sources and sinks.
 //!
-//! # A binary with your own strategy
+//! # A binary with your own plugin
 //!
 //! A crate that no code mentions is not linked, so name it once:
 //!
@@ -40,24 +40,27 @@
 
 mod args;
 mod commands;
+mod exit;
+mod load;
 mod output;
 mod repo;
 mod signals;
 
-use std::{process::ExitCode, sync::Arc};
+use std::process::ExitCode;
 
 use args::Arguments;
 use clap::Parser;
-use mergeline_core::{CancellationToken, Error, ErrorKind, Load, Result, spec::Pipeline};
+use exit::Exit;
+pub use load::load_of;
+use mergeline_core::{CancellationToken, Error};
 use mergeline_sinks as _;
-use mergeline_sources::Files;
 use mergeline_strategies as _;
 
 /// Runs the command line with this process's arguments, and with every plugin that is linked in.
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     output::log::init(arguments.global.log_format);
-    let result = tokio::runtime::Runtime::new().map_err(Error::fatal).and_then(|runtime| {
+    let result = tokio::runtime::Runtime::new().map_err(Error::from_cause).and_then(|runtime| {
         let result = runtime.block_on(async {
             let cancel = CancellationToken::new();
             signals::cancel_on_signal(&cancel)?;
@@ -75,48 +78,12 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit.code())
 }
 
-/// The batch that `pipeline` names or, if there are any, the files in `sources` (`-` is standard input).
-/// It finds the files, which may block, but reads none except standard input.
-pub fn load_of(pipeline: &Pipeline, sources: &[String]) -> Result<Load> {
-    let mut load = Load::default();
-    if pipeline.source.path.is_some() || !sources.is_empty() {
-        load.files = Some(Arc::new(Files::open(&pipeline.source, &pipeline.folder, sources)?));
-    }
-    load.reload_changed = !sources.is_empty();
-    Ok(load)
-}
-
-/// How a command ended. When several pipelines end differently, the greatest counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    Done,
-    Usage,
-    Failed,
-    Interrupted,
-}
-
-impl Exit {
-    fn code(self) -> u8 {
-        match self {
-            Self::Done => 0,
-            Self::Failed => 1,
-            Self::Usage => 2,
-            Self::Interrupted => 130,
-        }
-    }
-}
-
-impl From<&Error> for Exit {
-    fn from(error: &Error) -> Self {
-        match error.kind() {
-            ErrorKind::Usage => Self::Usage,
-            ErrorKind::Interrupted => Self::Interrupted,
-            _ => Self::Failed,
-        }
-    }
-}
-
 /// Compiles the guide's code.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/write-a-strategy.md")]
-struct Guide;
+struct StrategyGuide;
+
+/// Compiles the guide's code.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/write-a-source.md")]
+struct SourceGuide;

@@ -2,7 +2,7 @@
 
 use mergeline_core::{CancellationToken, Error, Result};
 
-use crate::Exit;
+use crate::exit::Exit;
 
 pub(crate) fn cancel_on_signal(cancel: &CancellationToken) -> Result<()> {
     #[cfg(unix)]
@@ -14,7 +14,7 @@ pub(crate) fn cancel_on_signal(cancel: &CancellationToken) -> Result<()> {
     let listeners = [tokio::signal::windows::ctrl_c()];
 
     for listener in listeners {
-        let (mut listener, cancel) = (listener.map_err(Error::fatal)?, cancel.clone());
+        let (mut listener, cancel) = (listener.map_err(Error::from_cause)?, cancel.clone());
         tokio::spawn(async move {
             while listener.recv().await.is_some() {
                 if cancel.is_cancelled() {

@@ -1,16 +1,19 @@
-//! `run`, `plan` and `compact`, over any number of pipelines.
+//! `run`, `plan` and `compact`, over any number of pipelines. One that fails stops only those that depend on it.
+
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use mergeline_core::{
-    CancellationToken, Error, Load, Report, Result, Runner,
+    CancellationToken, Error, ErrorKind, Load, Outcome, Report, Result, Runner, quoted,
     spec::{ChosenSink, Pipeline},
 };
 
 use crate::{
-    Exit,
     args::{Global, ManyArgs, RunArgs},
+    exit::Exit,
+    load::load_of,
     output::{
-        log::Bar,
+        progress::Bar,
         report::{Ending, print_endings},
     },
     repo::{Repo, Schedule, Sources, project_of},
@@ -23,6 +26,8 @@ pub(super) enum Work<'a> {
     Compact(&'a ManyArgs),
 }
 
+type Endings<'a> = Vec<(&'a Pipeline, Ending)>;
+
 pub(super) async fn all(work: Work<'_>, global: &Global, cancel: &CancellationToken) -> Result<Exit> {
     let (Work::Run(RunArgs { many, .. }) | Work::Plan(RunArgs { many, .. }) | Work::Compact(many)) = work;
     let names_sources = matches!(work, Work::Run(run) | Work::Plan(run) if !run.sources.is_empty());
@@ -32,6 +37,7 @@ pub(super) async fn all(work: Work<'_>, global: &Global, cancel: &CancellationTo
     }
     let project = project_of(&many.selection.paths, global)?;
     let repo = Repo::open(&project, &many.selection)?;
+    repo.warn_of_unused(&global.variables);
     let are_unused = names_sources || matches!(work, Work::Compact(_));
     let pipelines = repo.pipelines(if are_unused { Sources::Unused } else { Sources::Needed })?;
     if names_sources && pipelines.iter().flatten().count() > 1 {
@@ -39,35 +45,11 @@ pub(super) async fn all(work: Work<'_>, global: &Global, cancel: &CancellationTo
             Error::usage("--source is for one pipeline, but several are selected").with_hint("name its file")
         );
     }
-    let sink = project.sink(global.sink.as_deref())?;
+    let names = repo.files.iter().map(|file| file.name().to_owned()).collect();
+    let job =
+        Job { work, sink: project.sink(global.sink.as_deref())?, known_pipelines: Arc::new(names), cancel };
 
-    let mut schedule = Schedule::new(&repo.graph, &pipelines);
-    let (mut idle, mut running, mut endings) = (Vec::new(), FuturesUnordered::new(), Vec::new());
-    loop {
-        while running.len() < many.jobs.get()
-            && let Some((at, pipeline, blocker)) = schedule.next()
-        {
-            let reason = match blocker {
-                _ if cancel.is_cancelled() => "interrupted".into(),
-                Some(failed) => format!("{} failed", failed.name),
-                None => {
-                    let (mut runner, sink) = (idle.pop(), &sink);
-                    running.push(async move {
-                        (at, pipeline, one(work, pipeline, &mut runner, sink, cancel).await, runner)
-                    });
-                    continue;
-                }
-            };
-            endings.push((pipeline, Ending::Skipped(reason)));
-            schedule.finish(at, false);
-        }
-        let Some((at, pipeline, result, runner)) = running.next().await else { break };
-        idle.extend(runner);
-        schedule.finish(at, result.is_ok());
-        endings.push((pipeline, logged(pipeline, result)));
-    }
-    // Closing a DuckDB file writes it out, and frees it for other processes.
-    drop(idle);
+    let endings = job.each(Schedule::new(&repo.graph, &pipelines), many.jobs.get()).await;
     print_endings(global.output, &endings)?;
     let exits = endings.iter().map(|(_, ending)| match ending {
         Ending::Failed(error) => error.into(),
@@ -77,53 +59,127 @@ pub(super) async fn all(work: Work<'_>, global: &Global, cancel: &CancellationTo
     Ok(exits.max().unwrap_or(Exit::Done))
 }
 
-/// Runs one pipeline. `runner` is a session to reuse, and is opened if there is none.
-async fn one(
-    work: Work<'_>,
-    pipeline: &Pipeline,
-    runner: &mut Option<Runner>,
-    sink: &ChosenSink,
-    cancel: &CancellationToken,
-) -> Result<Report> {
-    let bar = Bar::new(&pipeline.name);
-    let load = match work {
-        Work::Run(run) | Work::Plan(run) => find_batch(pipeline, run, cancel).await?,
-        Work::Compact(_) => Load::default(),
-    };
-    let runner = match (runner.take(), work) {
-        (Some(open), _) => runner.insert(open),
-        (None, Work::Plan(_)) => runner.insert(Runner::new(sink.open_to_look(cancel).await?, cancel)),
-        (None, _) => runner.insert(Runner::new(sink.open(cancel).await?, cancel)),
-    };
-    runner.on_progress(bar.listener());
-    match work {
-        Work::Run(_) => runner.run(pipeline, &load).await,
-        Work::Plan(_) => runner.plan(pipeline, &load).await,
-        Work::Compact(many) => runner.compact(pipeline, &many.partitions).await,
+/// What is done to each pipeline.
+struct Job<'a> {
+    work: Work<'a>,
+    sink: ChosenSink,
+    known_pipelines: Arc<BTreeSet<String>>,
+    cancel: &'a CancellationToken,
+}
+
+impl Job<'_> {
+    /// Runs up to `most` pipelines at once. Its sessions end with it, which writes a DuckDB file out.
+    async fn each<'p>(&self, mut schedule: Schedule<'p>, most: usize) -> Endings<'p> {
+        let (mut idle, mut running, mut endings) = (Vec::new(), FuturesUnordered::new(), Endings::new());
+        loop {
+            while running.len() < most
+                && let Some((at, pipeline, blocker)) = schedule.next()
+            {
+                let reason = match blocker {
+                    _ if self.cancel.is_cancelled() => "interrupted".into(),
+                    Some(failed) => format!("{} failed", failed.name),
+                    None => {
+                        let mut runner = idle.pop();
+                        running.push(
+                            async move { (at, pipeline, self.one(pipeline, &mut runner).await, runner) },
+                        );
+                        continue;
+                    }
+                };
+                endings.push((pipeline, Ending::Skipped(reason)));
+                schedule.finish(at, false);
+            }
+            let Some((at, pipeline, (result, run_id), runner)) = running.next().await else { return endings };
+            let ending = match result {
+                Ok(report) => Ending::Done(Box::new(report)),
+                Err(error) => {
+                    self.awaits_upstream(pipeline, &error, &endings).unwrap_or(Ending::Failed(error))
+                }
+            };
+            log(pipeline, run_id.as_deref(), &ending);
+            idle.extend(runner);
+            schedule.finish(at, !matches!(ending, Ending::Failed(_)));
+            endings.push((pipeline, ending));
+        }
+    }
+
+    /// Runs one pipeline, and gives the run's id too if it began. `runner` is a session to reuse.
+    async fn one(
+        &self,
+        pipeline: &Pipeline,
+        runner: &mut Option<Runner>,
+    ) -> (Result<Report>, Option<String>) {
+        let bar = Bar::new(&pipeline.name);
+        let ready = async { Ok((self.load(pipeline).await?, self.opened(runner).await?)) };
+        let (load, runner) = match ready.await {
+            Ok(ready) => ready,
+            Err(error) => return (Err(error), None),
+        };
+        runner.on_progress(bar.listener());
+        let result = match self.work {
+            Work::Run(_) => runner.run(pipeline, &load).await,
+            Work::Plan(_) => runner.plan(pipeline, &load).await,
+            Work::Compact(many) => runner.compact(pipeline, &many.partitions).await,
+        };
+        (result, runner.last_run_id().map(String::from))
+    }
+
+    async fn opened<'r>(&self, runner: &'r mut Option<Runner>) -> Result<&'r mut Runner> {
+        let opened = match (runner.take(), self.work) {
+            (Some(opened), _) => opened,
+            (None, Work::Plan(_)) => Runner::new(self.sink.open_to_look(self.cancel).await?, self.cancel),
+            (None, _) => Runner::new(self.sink.open(self.cancel).await?, self.cancel),
+        };
+        Ok(runner.insert(opened))
+    }
+
+    async fn load(&self, pipeline: &Pipeline) -> Result<Load> {
+        let mut load = Load::default();
+        let (Work::Run(run) | Work::Plan(run)) = self.work else { return Ok(load) };
+        if !run.sources.is_empty() {
+            let (pipeline, sources) = (pipeline.clone(), run.sources.clone());
+            let finding = tokio::task::spawn_blocking(move || load_of(&pipeline, &sources));
+            let found = self.cancel.run_until_cancelled(finding).await.ok_or_else(Error::interrupted)?;
+            load = found.map_err(Error::from_cause)??;
+        }
+        load.partitions = run.many.partitions.clone();
+        load.batch_id = run.batch_id.clone();
+        load.known_pipelines = self.known_pipelines.clone();
+        Ok(load)
+    }
+
+    /// A plan changes nothing, so it cannot read a table or column that an earlier pipeline would make.
+    /// That is no reason to think that `run` would fail.
+    fn awaits_upstream(&self, pipeline: &Pipeline, error: &Error, earlier: &Endings<'_>) -> Option<Ending> {
+        if !matches!(self.work, Work::Plan(_))
+            || !matches!(error.kind(), ErrorKind::Fatal | ErrorKind::Refused)
+        {
+            return None;
+        }
+        let (upstream, _) = earlier.iter().find(|(upstream, ending)| {
+            let would_change = match ending {
+                Ending::Done(report) => report.outcome == Outcome::Planned && report.changes_schema,
+                Ending::Deferred(_) => true,
+                _ => false,
+            };
+            would_change && pipeline.may_read(&upstream.target().table)
+        })?;
+        let (table, why) = (quoted(&upstream.target().table), error.message());
+        Some(Ending::Deferred(format!(
+            "it cannot be planned until {} has made or altered {table}: {why}",
+            upstream.name
+        )))
     }
 }
 
-async fn find_batch(pipeline: &Pipeline, run: &RunArgs, cancel: &CancellationToken) -> Result<Load> {
-    let (pipeline, sources) = (pipeline.clone(), run.sources.clone());
-    let finding = tokio::task::spawn_blocking(move || crate::load_of(&pipeline, &sources));
-    let mut load =
-        cancel.run_until_cancelled(finding).await.ok_or_else(Error::interrupted)?.map_err(Error::fatal)??;
-    load.partitions = run.many.partitions.clone();
-    load.batch_id = run.batch_id.clone();
-    Ok(load)
-}
-
-fn logged(pipeline: &Pipeline, result: Result<Report>) -> Ending {
-    let pipeline = &pipeline.name;
-    match result {
-        Ok(report) => {
-            report.warnings.iter().for_each(|warning| tracing::warn!(%pipeline, "{warning}"));
-            tracing::debug!(%pipeline, status = ?report.outcome, rows_read = report.rows_read, "finished");
-            Ending::Done(Box::new(report))
+fn log(pipeline: &Pipeline, run_id: Option<&str>, ending: &Ending) {
+    let _run = tracing::info_span!("run", pipeline = %pipeline.name, run_id).entered();
+    match ending {
+        Ending::Done(report) => {
+            report.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            tracing::debug!(status = ?report.outcome, rows_read = report.rows_read, "finished");
         }
-        Err(error) => {
-            tracing::error!(%pipeline, "{error}");
-            Ending::Failed(error)
-        }
+        Ending::Failed(error) => tracing::error!("{error}"),
+        Ending::Skipped(reason) | Ending::Deferred(reason) => tracing::warn!("{reason}"),
     }
 }

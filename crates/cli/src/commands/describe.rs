@@ -2,7 +2,7 @@
 
 use clap::CommandFactory;
 use mergeline_core::{
-    About, Result, SinkPlugin, StrategyPlugin,
+    About, Result, SinkPlugin, SourcePlugin, StrategyPlugin,
     spec::{pipeline_schema, project_schema},
 };
 use mergeline_testkit::TestFile;
@@ -13,10 +13,11 @@ use crate::{
     output::{print, print_json},
 };
 
-/// The strategies and the sinks, each under its heading.
-pub(super) fn plugins() -> Result<[(&'static str, Vec<&'static About>); 2]> {
+/// The three kinds of plugin, each under its heading.
+pub(super) fn plugins() -> Result<[(&'static str, Vec<&'static About>); 3]> {
     Ok([
         ("strategies", StrategyPlugin::all()?.into_iter().map(StrategyPlugin::about).collect()),
+        ("sources", SourcePlugin::all()?.into_iter().map(SourcePlugin::about).collect()),
         ("sinks", SinkPlugin::all()?.into_iter().map(SinkPlugin::about).collect()),
     ])
 }
@@ -32,8 +33,7 @@ pub(super) fn description(schema: &Json) -> String {
 
 pub(super) fn list(format: OutputFormat) -> Result<()> {
     if format == OutputFormat::Json {
-        let entry = |about: &&About| json!({"name": about.name, "summary": about.summary, "example": about.example, "options": about.options()});
-        let lists = plugins()?.map(|(kind, all)| (kind.to_owned(), all.iter().map(entry).collect::<Json>()));
+        let lists = plugins()?.map(|(kind, all)| (kind.to_owned(), all.into_iter().map(as_json).collect()));
         return print_json(&lists.into_iter().collect::<serde_json::Map<_, _>>()).map(drop);
     }
     let mut text = String::new();
@@ -50,6 +50,10 @@ pub(super) fn list(format: OutputFormat) -> Result<()> {
         }
     }
     print(text.trim_end().to_owned() + "\n").map(drop)
+}
+
+fn as_json(about: &About) -> Json {
+    json!({"name": about.name, "summary": about.summary, "example": about.example, "options": about.options()})
 }
 
 pub(super) fn schema_of(kind: SchemaKind) -> Result<Json> {

@@ -1,4 +1,4 @@
-//! `init`.
+//! `init`: a small working repository, written without overwriting anything.
 
 use std::{
     fs::{self, File},
@@ -43,7 +43,8 @@ pub(super) fn write_repo(folder: &Path) -> Result<()> {
             Ok(Err(error)) if error.kind() == io::ErrorKind::AlreadyExists => Ok("kept "),
             made => made.flatten().and_then(|mut file| file.write_all(text.as_bytes())).map(|()| "wrote"),
         };
-        let verb = verb.map_err(|error| Error::fatal(format!("cannot write {}: {error}", path.display())))?;
+        let verb =
+            verb.map_err(|error| Error::from_cause(error).at(format!("cannot write {}", path.display())))?;
         summary += &format!("{verb} {}\n", path.strip_prefix(".").unwrap_or(&path).display());
     }
     print(&*harmless(

@@ -1,4 +1,4 @@
-//! One module for each group of commands.
+//! One module for each group of commands. A command finds its pipelines, calls the runner and prints.
 
 mod apply;
 mod describe;
@@ -8,11 +8,11 @@ mod reference;
 mod verify;
 
 use apply::Work;
-use mergeline_core::{CancellationToken, Error, Result, SinkPlugin, StrategyPlugin};
+use mergeline_core::{CancellationToken, Error, Result, SinkPlugin, SourcePlugin, StrategyPlugin};
 
 use crate::{
-    Exit,
     args::{Arguments, Command, OutputFormat},
+    exit::Exit,
 };
 
 pub(crate) async fn dispatch(
@@ -20,6 +20,7 @@ pub(crate) async fn dispatch(
     cancel: &CancellationToken,
 ) -> Result<Exit> {
     StrategyPlugin::all()?;
+    SourcePlugin::all()?;
     SinkPlugin::all()?;
     let prints_rows =
         matches!(command, Command::Show { .. } | Command::Query { .. } | Command::History { .. });

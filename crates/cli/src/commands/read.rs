@@ -1,4 +1,4 @@
-//! `show`, `query` and `history`.
+//! `show`, `query` and `history`: the commands that print rows. Only `query` can change anything.
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -27,8 +27,9 @@ async fn open(
     cancel: &CancellationToken,
 ) -> Result<(Vec<Pipeline>, Runner)> {
     let project = project_of(&selection.paths, global)?;
-    let pipelines =
-        Repo::open(&project, selection)?.pipelines(Sources::Unused)?.into_iter().flatten().collect();
+    let repo = Repo::open(&project, selection)?;
+    repo.warn_of_unused(&global.variables);
+    let pipelines = repo.pipelines(Sources::Unused)?.into_iter().flatten().collect();
     let sink = project.sink(global.sink.as_deref())?.open_to_look(cancel).await?;
     Ok((pipelines, Runner::new(sink, cancel)))
 }

@@ -44,7 +44,10 @@ pub(super) fn print_page() -> Result<()> {
                 about.summary,
                 about.example.trim_end()
             );
-            page += &key_table(&about.options());
+            // The built-in sources' keys stand under `source` above.
+            if kind != "sources" || !["files", "query"].contains(&about.name) {
+                page += &key_table(&about.options());
+            }
         }
     }
     print(page).map(drop)

@@ -1,12 +1,12 @@
-//! `validate` and `test`.
+//! `validate` and `test`: the commands that find mistakes, and touch no real target.
 
 use mergeline_core::{CancellationToken, Error, Result};
 use mergeline_testkit::{Harness, TestFile, pipeline_of, tests_of};
 use serde_json::json;
 
 use crate::{
-    Exit,
     args::{Global, OutputFormat, Selection},
+    exit::Exit,
     output::{harmless, print, print_json},
     repo::{Repo, Sources, project_of},
 };
@@ -24,8 +24,9 @@ pub(super) fn validate(selection: &Selection, global: &Global) -> Result<()> {
         .unwrap_or_else(|error| Findings { problems: vec![error], ..Findings::default() });
     let problems: Vec<Error> = problems.into_iter().flat_map(Error::into_each).collect();
     if global.output == OutputFormat::Json {
-        let as_json = |problem: &Error| json!({"error": problem.message(), "hint": problem.hint()});
-        let problems: Vec<_> = problems.iter().map(as_json).collect();
+        let problems =
+            problems.iter().map(|problem| json!({"error": problem.message(), "hint": problem.hint()}));
+        let problems: Vec<_> = problems.collect();
         print_json(&json!({"pipelines": pipelines, "test_files": test_files, "problems": problems}))?;
     } else if problems.is_empty() {
         print(format!("{pipelines} pipeline(s) and {test_files} test file(s) are valid\n"))?;
@@ -42,10 +43,11 @@ fn examine(selection: &Selection, global: &Global) -> Result<Findings> {
     problems.dedup_by(|a, b| a.message() == b.message());
 
     let repo = Repo::open(&project, selection)?;
+    repo.warn_of_unused(&global.variables);
     let (pipelines, in_pipelines) = repo.read(Sources::Needed);
     problems.extend(in_pipelines);
     problems.extend(repo.layout_conflicts(&pipelines));
-    repo.helper_lookalikes(&pipelines).iter().for_each(|doubt| tracing::warn!("{doubt}"));
+    repo.helper_lookalikes(&pipelines).iter().for_each(|warning| tracing::warn!("{warning}"));
     let selected = repo.files.iter().zip(&repo.selected).filter(|(_, is_selected)| **is_selected);
     let tests: Vec<_> = selected.filter_map(|(file, _)| tests_of(file.path())).collect();
     problems.extend(tests.iter().filter_map(|path| TestFile::read(path).err()));
@@ -65,6 +67,7 @@ fn orphans<'a>(repo: &'a Repo<'_>) -> impl Iterator<Item = Error> + 'a {
 pub(super) async fn test(selection: &Selection, global: &Global, cancel: &CancellationToken) -> Result<Exit> {
     let project = project_of(&selection.paths, global)?;
     let repo = Repo::open(&project, selection)?;
+    repo.warn_of_unused(&global.variables);
     let pipelines = repo.pipelines(Sources::Unused)?;
     let (mut files, mut problems) = (Vec::new(), orphans(&repo).collect::<Vec<_>>());
     for (file, pipeline) in repo.files.iter().zip(&pipelines) {

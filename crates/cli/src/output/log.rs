@@ -1,123 +1,140 @@
-//! Messages and progress bars, which share standard error.
+//! Messages on standard error, for people or as JSON lines. Each says which pipeline and run it is about.
 
-use std::{
-    fmt,
-    io::{self, Write},
-    sync::LazyLock,
-    time::Duration,
+use std::fmt;
+
+use serde_json::{Map, Value as Json};
+use tracing::{
+    Event, Level, Metadata, Subscriber,
+    field::{Field, Visit},
 };
-
-use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use mergeline_core::Progress;
-use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::{
     Layer,
-    filter::{Targets, filter_fn},
-    fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
+    filter::{LevelFilter, Targets, filter_fn},
+    fmt::{
+        FmtContext, FormatEvent, FormattedFields,
+        format::{JsonFields, Writer},
+        time::{FormatTime, SystemTime},
+    },
     layer::SubscriberExt,
     registry::LookupSpan,
 };
 
-use super::harmless;
+use super::{
+    escape_c1, harmless,
+    progress::{AboveBars, hide_bars},
+};
 use crate::args::LogFormat;
-
-/// It draws on a terminal only.
-static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Libraries that see credentials, and that may log headers when asked for detail.
 const SILENCED: [&str; 9] =
     ["h2", "hyper", "reqwest", "rustls", "tonic", "tower", "google_cloud", "yup_oauth2", "tokio_postgres"];
 
 pub(crate) fn init(format: LogFormat) {
-    let wanted = std::env::var("RUST_LOG").ok().filter(|text| !text.is_empty());
-    let levels =
-        wanted.and_then(|text| text.parse().ok()).unwrap_or(Targets::new().with_default(Level::INFO));
-    let filter = filter_fn(move |event: &Metadata<'_>| {
-        let is_wanted = *event.level() == Level::ERROR || levels.would_enable(event.target(), event.level());
-        is_wanted && !SILENCED.iter().any(|name| event.target().starts_with(name))
-    });
-    let layer = tracing_subscriber::fmt::layer().with_writer(|| AboveBars).log_internal_errors(false);
-    let layer = match format {
-        LogFormat::Text => layer.event_format(Plain).boxed(),
-        LogFormat::Json => {
-            BARS.set_draw_target(ProgressDrawTarget::hidden());
-            layer.json().flatten_event(true).boxed()
-        }
-    };
+    if format == LogFormat::Json {
+        hide_bars();
+    }
+    let levels = levels(&std::env::var("RUST_LOG").unwrap_or_default());
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(|| AboveBars)
+        .log_internal_errors(false)
+        .fmt_fields(JsonFields::new())
+        .event_format(format)
+        .with_filter(filter_fn(move |metadata| is_wanted(&levels, metadata)));
     // An embedder's own subscriber stays.
-    let _ = tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(layer.with_filter(filter)),
-    );
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer));
 }
 
-struct AboveBars;
+/// `RUST_LOG` may be meant for another program, so what it does not mention keeps its usual level.
+fn levels(rust_log: &str) -> Targets {
+    let levels: Targets =
+        Some(rust_log).filter(|text| !text.is_empty()).and_then(|text| text.parse().ok()).unwrap_or_default();
+    let default = levels.default_level().unwrap_or(LevelFilter::INFO);
+    levels.with_default(default)
+}
 
-impl Write for AboveBars {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        BARS.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+fn is_wanted(levels: &Targets, metadata: &Metadata<'_>) -> bool {
+    let (target, level) = (metadata.target(), metadata.level());
+    // Our spans print nothing themselves, but even an error needs their fields.
+    let is_always_wanted = *level == Level::ERROR || (metadata.is_span() && target.starts_with("mergeline"));
+    (is_always_wanted || levels.would_enable(target, level))
+        && !SILENCED.iter().any(|name| target.starts_with(name))
+}
+
+/// The fields of an event and of the spans around it.
+#[derive(Default)]
+struct Fields(Map<String, Json>);
+
+impl Fields {
+    fn take_text(&mut self, name: &str) -> Option<String> {
+        self.0.shift_remove(name).map(|value| plain(&value))
+    }
+}
+
+fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+impl Visit for Fields {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.record_str(field, &format!("{value:?}"));
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.0.insert(field.name().into(), value.into());
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.0.insert(field.name().into(), value.into());
+    }
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for LogFormat {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, JsonFields>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let mut fields = Fields::default();
+        event.record(&mut fields);
+        // The first span is the run, and the second its phase.
+        for (depth, span) in context.event_scope().into_iter().flat_map(|scope| scope.from_root()).enumerate()
+        {
+            let recorded = span.extensions().get::<FormattedFields<JsonFields>>().map(|json| json.parse());
+            fields.0.extend::<Map<_, _>>(recorded.and_then(Result::ok).unwrap_or_default());
+            fields.0.extend((depth == 1).then(|| ("phase".into(), span.name().into())));
+        }
+        let line = match self {
+            Self::Text => for_people(event.metadata(), fields),
+            Self::Json => as_json(event.metadata(), fields)?,
+        };
+        writeln!(writer, "{line}")
     }
 }
 
 /// `error: …`, as compilers write it.
-struct Plain;
-
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
-    for Plain
-{
-    fn format_event(
-        &self,
-        _: &FmtContext<'_, S, N>,
-        mut writer: Writer<'_>,
-        event: &Event<'_>,
-    ) -> fmt::Result {
-        let label = match *event.metadata().level() {
-            Level::ERROR => "error",
-            Level::WARN => "warning",
-            Level::INFO => "note",
-            _ => "debug",
-        };
-        let (mut message, mut fields) = (String::new(), String::new());
-        event.record(&mut |field: &tracing::field::Field, value: &dyn fmt::Debug| match field.name() {
-            "message" => message = format!("{value:?}"),
-            "pipeline" => fields.insert_str(0, &format!("{value:?}: ")),
-            name => fields.push_str(&format!("{name}={value:?} ")),
-        });
-        writeln!(writer, "{label}: {}", harmless(&(fields + &message)))
-    }
+fn for_people(metadata: &Metadata<'_>, mut fields: Fields) -> String {
+    let label = match *metadata.level() {
+        Level::ERROR => "error",
+        Level::WARN => "warning",
+        Level::INFO => "note",
+        _ => "debug",
+    };
+    let pipeline = fields.take_text("pipeline").map(|name| format!("{name}: ")).unwrap_or_default();
+    let message = fields.take_text("message").unwrap_or_default();
+    let others = fields.0.iter().filter(|(name, _)| !["run_id", "phase"].contains(&name.as_str()));
+    let others: String = others.map(|(name, value)| format!("{name}={} ", plain(value))).collect();
+    format!("{label}: {}", harmless(&format!("{pipeline}{others}{message}")))
 }
 
-/// A line that shows how one pipeline's run goes, until it is dropped.
-pub(crate) struct Bar(ProgressBar);
-
-impl Bar {
-    pub(crate) fn new(pipeline: &str) -> Self {
-        let style = ProgressStyle::with_template("{spinner} {prefix}: {msg} ({elapsed})");
-        let bar =
-            ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-        let bar = BARS.add(bar.with_prefix(harmless(pipeline).into_owned()).with_message("starting"));
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
-        Self(bar)
-    }
-
-    pub(crate) fn listener(&self) -> impl Fn(Progress) + Send + Sync + 'static {
-        let bar = self.0.clone();
-        move |progress| match progress {
-            Progress::Reading(rows) => bar.set_message(format!("read {} rows", HumanCount(rows))),
-            Progress::Checking => bar.set_message("checking"),
-            _ => bar.set_message("committing"),
-        }
-    }
-}
-
-impl Drop for Bar {
-    fn drop(&mut self) {
-        self.0.finish_and_clear();
-        BARS.remove(&self.0);
-    }
+fn as_json(metadata: &Metadata<'_>, fields: Fields) -> Result<String, fmt::Error> {
+    let mut timestamp = String::new();
+    SystemTime.format_time(&mut Writer::new(&mut timestamp))?;
+    let mut line = Map::from_iter([
+        ("timestamp".into(), timestamp.into()),
+        ("level".into(), metadata.level().as_str().into()),
+    ]);
+    line.extend(fields.0);
+    line.insert("target".into(), metadata.target().into());
+    Ok(escape_c1(&Json::Object(line).to_string()))
 }

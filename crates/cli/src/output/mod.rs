@@ -1,6 +1,7 @@
 //! What the user sees: results on standard output, and messages and progress on standard error.
 
 pub(crate) mod log;
+pub(crate) mod progress;
 pub(crate) mod report;
 pub(crate) mod rows;
 
@@ -18,13 +19,14 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<bool> {
     match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        Err(error) => Err(Error::fatal(format!("cannot write the output: {error}"))
+        Err(error) => Err(Error::from_cause(error)
+            .at("cannot write the output")
             .with_hint("what was committed stays committed; see `mergeline history`")),
     }
 }
 
 pub(crate) fn print_json(value: &impl serde::Serialize) -> Result<bool> {
-    print(escape_c1(&serde_json::to_string_pretty(value).map_err(Error::fatal)?) + "\n")
+    print(escape_c1(&serde_json::to_string_pretty(value).map_err(Error::from_cause)?) + "\n")
 }
 
 /// JSON escapes only the first block of control characters, and terminals obey the second too.
@@ -55,7 +57,6 @@ pub(crate) fn table(
     rows: impl IntoIterator<Item = Vec<String>>,
     is_number: impl Fn(usize) -> bool,
 ) -> String {
-    let cell = |text: &str| escape(text, is_obeyed, |c| c.escape_default().to_string()).into_owned();
     let mut table = Table::new();
     table
         .load_preset(NOTHING)
@@ -69,4 +70,9 @@ pub(crate) fn table(
         column.set_padding((0, 1));
     }
     table.trim_fmt() + "\n"
+}
+
+/// Like [`harmless`], but a line break would tear a table apart, and is spelled out too.
+fn cell(text: &str) -> String {
+    escape(text, is_obeyed, |c| c.escape_default().to_string()).into_owned()
 }

@@ -13,6 +13,14 @@ pub(crate) enum Ending {
     Failed(Error),
     /// It was not started, for this reason.
     Skipped(String),
+    /// It cannot be planned before another has run, for this reason. That is no failure.
+    Deferred(String),
+}
+
+impl Ending {
+    fn report(&self) -> Option<&Report> {
+        if let Self::Done(report) = self { Some(report) } else { None }
+    }
 }
 
 pub(crate) fn print_endings(format: OutputFormat, endings: &[(&Pipeline, Ending)]) -> Result<()> {
@@ -22,17 +30,18 @@ pub(crate) fn print_endings(format: OutputFormat, endings: &[(&Pipeline, Ending)
         )
         .map(drop);
     }
-    let reports = || {
-        endings
-            .iter()
-            .filter_map(|(_, ending)| if let Ending::Done(report) = ending { Some(report) } else { None })
-    };
-    let mut text: String =
-        reports().filter(|report| report.outcome == Outcome::Planned).map(|report| script(report)).collect();
+    let reports: Vec<&Report> = endings.iter().filter_map(|(_, ending)| ending.report()).collect();
+    let scripts: Vec<String> = reports
+        .iter()
+        .filter(|report| report.outcome == Outcome::Planned)
+        .map(|report| script(report))
+        .collect();
+    let deferred = endings.iter().filter(|(_, ending)| matches!(ending, Ending::Deferred(_))).count();
+    let mut text = scripts.concat();
     // A plan stays valid SQL, so that it can be saved or piped, unless there is something else to say.
-    if reports().filter(|report| report.outcome == Outcome::Planned).count() < endings.len() {
+    if scripts.len() + deferred < endings.len() {
         text.push_str(&summary(endings));
-        for report in reports().filter(|report| !report.usage.job_ids.is_empty()) {
+        for report in reports.iter().filter(|report| !report.usage.job_ids.is_empty()) {
             text.push_str(&harmless(&format!(
                 "\n{} ran the jobs\n  {}\n",
                 report.pipeline,
@@ -47,7 +56,7 @@ fn as_json(pipeline: &Pipeline, ending: &Ending) -> Json {
     let (status, error, hint) = match ending {
         Ending::Done(report) => return json!(report),
         Ending::Failed(error) => ("failed", error.message(), error.hint()),
-        Ending::Skipped(reason) => ("skipped", reason.as_str(), None),
+        Ending::Skipped(reason) | Ending::Deferred(reason) => ("skipped", reason.as_str(), None),
     };
     let (table, strategy) = (&pipeline.target().table, pipeline.strategy_name());
     json!({"pipeline": pipeline.name, "table": table, "strategy": strategy, "status": status, "error": error, "hint": hint})
@@ -69,11 +78,9 @@ fn summary(endings: &[(&Pipeline, Ending)]) -> String {
         ("billed", |r| r.usage.bytes_billed.map(|bytes| BinaryBytes(bytes).to_string())),
         ("seconds", |r| Some(format!("{:.2}", r.seconds))),
     ];
-    let figure =
-        |ending: &Ending, of: Cell| if let Ending::Done(report) = ending { of(report) } else { None };
     let shown: Vec<_> = figures
         .iter()
-        .filter(|(_, of)| endings.iter().any(|(_, ending)| figure(ending, *of).is_some()))
+        .filter(|(_, of)| endings.iter().any(|(_, ending)| ending.report().and_then(of).is_some()))
         .collect();
     let rows = endings.iter().map(|(pipeline, ending)| {
         let status = match ending {
@@ -85,8 +92,9 @@ fn summary(endings: &[(&Pipeline, Ending)]) -> String {
             },
             Ending::Failed(_) => "failed".into(),
             Ending::Skipped(reason) => format!("skipped: {reason}"),
+            Ending::Deferred(_) => "skipped".into(),
         };
-        let figures = shown.iter().map(|(_, of)| figure(ending, *of).unwrap_or_else(|| "-".into()));
+        let figures = shown.iter().map(|(_, of)| ending.report().and_then(of).unwrap_or_else(|| "-".into()));
         [pipeline.name.clone(), pipeline.strategy_name().into(), status].into_iter().chain(figures).collect()
     });
     let header: Vec<&str> =

@@ -36,15 +36,15 @@ impl RowPrinter {
         match self.format {
             OutputFormat::Table => self.held.extend(rows),
             OutputFormat::Csv => {
-                let cell =
-                    |value: &Value| if *value == Value::Null { String::new() } else { value.to_string() };
-                return print_csv(rows.iter().map(|row| row.iter().map(cell).collect()));
+                return print_csv(rows.iter().map(|row| row.iter().map(csv_field).collect()));
             }
             OutputFormat::Json => {
                 let mut text = String::new();
                 for (at, row) in rows.iter().enumerate() {
                     text.push_str(if first + at == 0 { "[\n  " } else { ",\n  " });
-                    text.push_str(&serde_json::to_string(&Object(&self.columns, row)).map_err(Error::fatal)?);
+                    text.push_str(
+                        &serde_json::to_string(&Object(&self.columns, row)).map_err(Error::from_cause)?,
+                    );
                 }
                 return print(escape_c1(&text));
             }
@@ -56,8 +56,6 @@ impl RowPrinter {
         let text = match self.format {
             OutputFormat::Json => (if self.count == 0 { "[]\n" } else { "\n]\n" }).into(),
             OutputFormat::Table if !self.columns.is_empty() => {
-                let is_number =
-                    |value: &Value| matches!(value, Value::Int64(_) | Value::Float64(_) | Value::Numeric(_));
                 let header: Vec<&str> = self.columns.iter().map(|column| column.name.as_str()).collect();
                 let cells = self.held.iter().map(|row| row.iter().map(Value::to_string).collect());
                 table(&header, cells, |at| self.held.iter().any(|row| is_number(&row[at])))
@@ -82,10 +80,18 @@ pub(crate) async fn print_rows(format: OutputFormat, mut rows: Rows, limit: Opti
     printer.finish().map(|()| has_more)
 }
 
+fn is_number(value: &Value) -> bool {
+    matches!(value, Value::Int64(_) | Value::Float64(_) | Value::Numeric(_))
+}
+
+fn csv_field(value: &Value) -> String {
+    if *value == Value::Null { String::new() } else { value.to_string() }
+}
+
 fn print_csv(records: impl IntoIterator<Item = Vec<String>>) -> Result<bool> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    records.into_iter().try_for_each(|record| writer.write_record(record)).map_err(Error::fatal)?;
-    let bytes = writer.into_inner().map_err(Error::fatal)?;
+    records.into_iter().try_for_each(|record| writer.write_record(record)).map_err(Error::from_cause)?;
+    let bytes = writer.into_inner().map_err(Error::from_cause)?;
     // CSV has no escapes, so it is exact in a file or a pipe, and made harmless only for a terminal.
     if io::stdout().is_terminal() {
         print(&*harmless(&String::from_utf8_lossy(&bytes)))

@@ -35,13 +35,12 @@ impl<'a> Repo<'a> {
     }
 
     /// Finds targets that are named as another's helper tables are. Which helpers a strategy needs
-    /// depends on the columns, so offline this is only a doubt.
+    /// depends on the columns, so offline this is only worth a warning.
     pub(crate) fn helper_lookalikes(&self, pipelines: &[Option<Pipeline>]) -> Vec<Error> {
-        let name = |pipeline: &Pipeline| pipeline.target().table.to_lowercase();
         let prefixes: BTreeSet<String> =
-            pipelines.iter().flatten().map(|pipeline| helper_name(&name(pipeline), "")).collect();
+            pipelines.iter().flatten().map(|pipeline| helper_name(&table_of(pipeline), "")).collect();
         let lookalikes = self.with_files(pipelines).filter_map(|(file, pipeline)| {
-            let table = name(pipeline);
+            let table = table_of(pipeline);
             let prefix = table.char_indices().find_map(|(end, _)| prefixes.get(&table[..end]))?;
             let message =
                 format!("names that start with {} are for another target's helpers", quoted(prefix));
@@ -49,4 +48,8 @@ impl<'a> Repo<'a> {
         });
         lookalikes.collect()
     }
+}
+
+fn table_of(pipeline: &Pipeline) -> String {
+    pipeline.target().table.to_lowercase()
 }

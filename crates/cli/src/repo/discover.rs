@@ -10,7 +10,7 @@ use mergeline_core::{
     spec::{PipelineFile, Project, suggest},
 };
 use mergeline_testkit::is_test_file;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 /// Folders that tools fill, and that hold no pipeline of the user's. Hidden ones are passed over too.
 const PASSED_OVER: [&str; 3] = ["target", "node_modules", "venv"];
@@ -32,15 +32,12 @@ pub(super) struct Found<'a> {
 
 pub(super) fn find<'a>(project: &'a Project, paths: &[PathBuf]) -> Result<Found<'a>> {
     let root = project.folder().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let is_root = |path: &PathBuf| path.canonicalize().ok() == root.canonicalize().ok();
+    let has_root = paths.iter().any(|path| path.canonicalize().ok() == root.canonicalize().ok());
     let (existing, names): (Vec<&PathBuf>, Vec<&PathBuf>) = paths.iter().partition(|path| path.exists());
     if let Some(path) = names.iter().find(|path| is_yaml(path) || path.components().count() > 1) {
         return Err(Error::usage(format!("there is no file {}", quoted(path.to_string_lossy()))));
     }
-    let mut found = Found {
-        is_whole: paths.is_empty() || !names.is_empty() || paths.iter().any(is_root),
-        ..Found::default()
-    };
+    let mut found = Found { is_whole: paths.is_empty() || !names.is_empty() || has_root, ..Found::default() };
     if paths.is_empty() || !names.is_empty() {
         found.walk(project, root, paths.is_empty());
     }
@@ -73,15 +70,8 @@ pub(super) fn find<'a>(project: &'a Project, paths: &[PathBuf]) -> Result<Found<
 
 impl<'a> Found<'a> {
     fn walk(&mut self, project: &'a Project, folder: &Path, is_wanted: bool) {
-        let entries =
-            WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(|entry| {
-                let name = entry.file_name().to_string_lossy();
-                let is_other_project = || Project::file_in(entry.path()).is_some();
-                let is_foreign =
-                    entry.file_type().is_dir() && (PASSED_OVER.contains(&&*name) || is_other_project());
-                entry.depth() == 0 || !(name.starts_with('.') || is_foreign)
-            });
-        for entry in entries {
+        let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_passed_over(entry)) {
             let path = match &entry {
                 Ok(entry) => entry.path().strip_prefix(".").unwrap_or(entry.path()),
                 Err(error) => {
@@ -123,10 +113,19 @@ impl<'a> Found<'a> {
 
 /// Whether a file that cannot be parsed, and so may be some other tool's template, mentions a section of ours.
 fn may_be_pipeline(path: &Path) -> bool {
-    let is_section = |line: &str| {
-        ["source", "target", "strategy", "{s", "{\"", "\u{feff}"].iter().any(|key| line.starts_with(key))
-    };
     std::fs::read_to_string(path).map_or(true, |text| text.lines().any(is_section))
+}
+
+fn is_section(line: &str) -> bool {
+    ["source", "target", "strategy", "{s", "{\"", "\u{feff}"].iter().any(|key| line.starts_with(key))
+}
+
+/// Whether `entry` is hidden, a tool's folder, or another project.
+fn is_passed_over(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    name.starts_with('.')
+        || (entry.file_type().is_dir()
+            && (PASSED_OVER.contains(&&*name) || Project::file_in(entry.path()).is_some()))
 }
 
 fn is_yaml(path: &Path) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mergeline_core::spec::Pipeline;
 
-use super::Graph;
+use super::graph::Graph;
 
 pub(crate) struct Schedule<'a> {
     graph: &'a Graph,
@@ -35,12 +35,14 @@ impl<'a> Schedule<'a> {
         self.pipelines[at].as_ref().map(|pipeline| pipeline.target().table.to_lowercase())
     }
 
+    fn is_free(&self, at: usize) -> bool {
+        self.target(at).is_none_or(|target| !self.busy_targets.contains(&target))
+    }
+
     /// Takes a pipeline that can start now, with the failed one that rules it out, if any.
     pub(crate) fn next(&mut self) -> Option<(usize, &'a Pipeline, Option<&'a Pipeline>)> {
         loop {
-            let is_free =
-                |at: &&usize| self.target(**at).is_none_or(|target| !self.busy_targets.contains(&target));
-            let at = *self.ready.iter().find(is_free)?;
+            let at = *self.ready.iter().find(|&&at| self.is_free(at))?;
             self.ready.remove(&at);
             let Some(pipeline) = &self.pipelines[at] else {
                 self.finish(at, true);

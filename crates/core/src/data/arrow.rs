@@ -28,7 +28,7 @@ pub fn record_batch(columns: &[Column], rows: &[Row]) -> Result<RecordBatch> {
         column.ty.array(&rows.iter().map(|row| row.get(at).unwrap_or(&Value::Null)).collect::<Vec<_>>())
     };
     let arrays = columns.iter().enumerate().map(array).collect();
-    RecordBatch::try_new(arrow_schema(columns), arrays).map_err(Error::fatal)
+    RecordBatch::try_new(arrow_schema(columns), arrays).map_err(Error::from_cause)
 }
 
 fn arrow_fields(columns: &[Column]) -> Fields {
