@@ -1,0 +1,87 @@
+//! The phase *resolve*: from the stored, declared and found columns to the target that a batch goes to.
+//! All that can be refused without reading a row is refused here.
+
+use super::{
+    columns::resolve_columns,
+    defaults::self_filled,
+    destination::{Destination, admit},
+    inspect::Stored,
+};
+use crate::{
+    Error, Result,
+    data::{Column, same_name},
+    error::quoted,
+    plan::PartitionSet,
+    run::request::Load,
+    sink::Sink,
+    source::FoundColumn,
+    spec::Pipeline,
+};
+
+/// A target as it will be once a batch is applied.
+pub(in crate::run) struct Resolved {
+    /// What is stored, now that all the layout's relations have been looked for.
+    pub stored: Stored,
+    pub destination: Destination,
+    /// The columns that the target starts with, if its home table exists. New ones follow them.
+    pub old_columns: Option<Vec<Column>>,
+    /// The table's columns that are not among the target's, because the table fills them itself.
+    pub left_out: Vec<String>,
+    /// The partitions that the user named.
+    pub named: Option<PartitionSet>,
+    pub warnings: Vec<String>,
+}
+
+/// `found` are the columns of the batch, which messages call `description`.
+#[tracing::instrument(skip_all)]
+pub(in crate::run) async fn resolve(
+    sink: &mut dyn Sink,
+    pipeline: &Pipeline,
+    load: &Load,
+    stored: &Stored,
+    (found, description): (&[FoundColumn], &str),
+) -> Result<Resolved> {
+    let mut old_columns = stored.relations.columns(pipeline);
+    let (mut columns, warnings) = resolve_columns(pipeline, old_columns.as_deref(), found)?;
+    let target = pipeline.target_with(columns.clone()).map_err(|error| error.at(description))?;
+    let mut destination = Destination::new(pipeline, target)?;
+
+    let left_out = self_filled(pipeline, stored, &destination, found);
+    if !left_out.is_empty() {
+        for columns in old_columns.iter_mut().chain([&mut columns]) {
+            columns.retain(|column| !left_out.contains(&column.name));
+        }
+        destination = Destination::new(pipeline, pipeline.target_with(columns)?)?;
+    }
+    let stored = admit(sink, pipeline, stored, &destination, load.needs_transaction(pipeline)).await?;
+    let named = destination.target.named_partitions(&load.partitions)?;
+    if let Some(named) = &named {
+        check_header(found, &named.partitioning().column).map_err(|error| error.at(description))?;
+    }
+    Ok(Resolved { stored, destination, old_columns, left_out, named, warnings })
+}
+
+/// Refuses a load whose home table is missing, where it must not simply be made.
+pub(in crate::run) fn check_home(pipeline: &Pipeline, load: &Load, stored: &Stored) -> Result<()> {
+    let (home, table) = (quoted(&pipeline.intake.home), &pipeline.target.table);
+    match stored.relations.home(pipeline) {
+        None if pipeline.intake.borrowed => Err(Error::refused(format!("there is no table {home}"))
+            .with_hint("create it, or remove the strategy's option that names it")),
+        None if load.relies_on_ledger(pipeline) && stored.is_laid_out() => {
+            let message = format!("{home} is gone, but its records of loaded batches and files remain");
+            Err(Error::refused(message).with_hint(format!(
+                "restore it or, to start over, drop what is left of `{table}` and every `{table}__*` table"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a source that lacks the partition column. With no rows, it would empty the named partitions.
+fn check_header(found: &[FoundColumn], partition: &Column) -> Result<()> {
+    if found.is_empty() || found.iter().any(|column| same_name(&column.name, &partition.name)) {
+        return Ok(());
+    }
+    Err(Error::refused(format!("the partition column {} is missing", quoted(&partition.name)))
+        .with_hint("even a batch that empties a partition needs its header"))
+}
