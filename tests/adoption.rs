@@ -68,8 +68,8 @@ fn another_layout_is_refused(shop: &Shop) {
     shop.pipeline("t", "primary_key: id", "upsert, order_by: v")
         .load("t", "id,v;2,b")
         .exits(1, &["no order_by"]);
-    shop.sql("UPDATE t__state SET format = 2");
-    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id,v;2,b").exits(1, &["format 2", "upgrade"]);
+    shop.sql("UPDATE t__state SET format = 3");
+    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id,v;2,b").exits(1, &["format 3", "upgrade"]);
     assert_eq!(shop.sql("SELECT * FROM t"), "1,a");
 }
 

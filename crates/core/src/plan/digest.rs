@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn the_digest_is_as_stores_have_it_and_follows_the_view() {
-        assert_eq!(newest_by("id").digest(), "PIN");
+        assert_eq!(newest_by("id").digest(), "7e8b5c850fa73486c5fa8d5c8c18890c");
         assert_ne!(newest_by("day").digest(), newest_by("id").digest());
     }
 }
