@@ -145,6 +145,13 @@ impl Shop {
         serde_json::from_str(&self.ok(&format!("{line} --output json")).stdout).unwrap()
     }
 
+    /// How each pipeline of a command ended.
+    #[track_caller]
+    pub(crate) fn statuses(&self, line: &str) -> Vec<String> {
+        let reports = self.json(line);
+        reports.as_array().unwrap().iter().map(|report| report["status"].as_str().unwrap().into()).collect()
+    }
+
     /// Writes `NAME.csv`, with `;` for line breaks, and runs its pipeline.
     pub(crate) fn load(&self, name: &str, csv: &str) -> Ran {
         self.write(&format!("{name}.csv"), csv.replace(';', "\n") + "\n").attempt(&format!("run {name}.yaml"))

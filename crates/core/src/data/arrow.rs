@@ -24,11 +24,13 @@ pub fn arrow_schema(columns: &[Column]) -> SchemaRef {
 
 /// A batch of `rows`, each of which has one value for each of `columns`.
 pub fn record_batch(columns: &[Column], rows: &[Row]) -> Result<RecordBatch> {
-    let array = |(at, column): (usize, &Column)| {
-        column.ty.array(&rows.iter().map(|row| row.get(at).unwrap_or(&Value::Null)).collect::<Vec<_>>())
-    };
-    let arrays = columns.iter().enumerate().map(array).collect();
-    RecordBatch::try_new(arrow_schema(columns), arrays).map_err(Error::from_cause)
+    let arrays =
+        columns.iter().enumerate().map(|(at, column)| array_of(column, rows.iter().map(|row| row.get(at))));
+    RecordBatch::try_new(arrow_schema(columns), arrays.collect()).map_err(Error::from_cause)
+}
+
+fn array_of<'a>(column: &Column, cells: impl Iterator<Item = Option<&'a Value>>) -> ArrayRef {
+    column.ty.array(&cells.map(|cell| cell.unwrap_or(&Value::Null)).collect::<Vec<_>>())
 }
 
 fn arrow_fields(columns: &[Column]) -> Fields {
@@ -93,13 +95,12 @@ impl ColumnType {
             }
             Self::Struct(fields) => {
                 let rows: Vec<_> = pick!(Struct, fields => fields).collect();
-                let child = |(at, field): (usize, &Column)| {
-                    let cells = rows.iter().map(|row| row.and_then(|row| row.get(at)));
-                    field.ty.array(&cells.map(|cell| cell.map_or(&Value::Null, |c| &c.1)).collect::<Vec<_>>())
-                };
+                let children = fields.iter().enumerate().map(|(at, field)| {
+                    array_of(field, rows.iter().map(|&row| row?.get(at).map(|(_, value)| value)))
+                });
                 Arc::new(StructArray::new(
                     arrow_fields(fields),
-                    fields.iter().enumerate().map(child).collect(),
+                    children.collect(),
                     Some(rows.iter().map(Option::is_some).collect::<NullBuffer>()),
                 ))
             }
@@ -118,7 +119,6 @@ impl ColumnType {
         if array.is_null(row) {
             return Value::Null;
         }
-        let micros = || array.as_primitive::<TimestampMicrosecondType>().value(row);
         match self {
             Self::String => Value::String(array.as_string::<i32>().value(row).to_owned()),
             Self::Json => Value::Json(array.as_string::<i32>().value(row).to_owned()),
@@ -128,8 +128,8 @@ impl ColumnType {
             Self::Bool => Value::Bool(array.as_boolean().value(row)),
             Self::Date => Value::Date(array.as_primitive::<Date32Type>().value(row)),
             Self::Time => Value::Time(array.as_primitive::<Time64MicrosecondType>().value(row)),
-            Self::Datetime => Value::Datetime(micros()),
-            Self::Timestamp => Value::Timestamp(micros()),
+            Self::Datetime => Value::Datetime(array.as_primitive::<TimestampMicrosecondType>().value(row)),
+            Self::Timestamp => Value::Timestamp(array.as_primitive::<TimestampMicrosecondType>().value(row)),
             Self::Bytes => Value::Bytes(array.as_binary::<i32>().value(row).to_vec()),
             Self::Array(item) => {
                 let items = array.as_list::<i32>().value(row);

@@ -23,8 +23,14 @@ const DAYS_BEFORE_1970: i32 = 719_163;
 
 /// `true`, `t`, `yes` or `1` and their opposites, in any letter case.
 pub fn parse_bool(text: &str) -> Option<bool> {
-    let is = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    if is(["false", "f", "no", "0"]) { Some(false) } else { is(["true", "t", "yes", "1"]).then_some(true) }
+    if is_any_of(text, ["false", "f", "no", "0"]) {
+        return Some(false);
+    }
+    is_any_of(text, ["true", "t", "yes", "1"]).then_some(true)
+}
+
+fn is_any_of(text: &str, words: [&str; 4]) -> bool {
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 /// An integer, also as `12.0`, which is how data frames write a column that has NULLs.
@@ -167,14 +173,16 @@ pub fn instant_in(zone: Tz, wall: i64) -> Option<i64> {
 
 /// A load spends much of its time on dates, and this is quicker than building a `NaiveDate`.
 fn days_since_1970(year: u32, month: u32, day: u32) -> Option<i32> {
-    const BEFORE_MONTH: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
     let is_leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
-    let before = |month: u32| {
-        Some(BEFORE_MONTH.get(month.checked_sub(1)? as usize)? + u32::from(is_leap && month > 2))
-    };
-    let (ordinal, past) = (before(month)? + day, year - 1);
+    let (ordinal, past) = (days_before(month, is_leap)? + day, year - 1);
     let days = past * 365 + past / 4 - past / 100 + past / 400 + ordinal;
-    (day > 0 && ordinal <= before(month + 1)?).then_some(days as i32 - DAYS_BEFORE_1970)
+    (day > 0 && ordinal <= days_before(month + 1, is_leap)?).then_some(days as i32 - DAYS_BEFORE_1970)
+}
+
+/// The days of a year that lie before `month`, which may be 13.
+fn days_before(month: u32, is_leap: bool) -> Option<u32> {
+    const DAYS: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    Some(DAYS.get(month.checked_sub(1)? as usize)? + u32::from(is_leap && month > 2))
 }
 
 struct Cursor<'a>(&'a [u8]);

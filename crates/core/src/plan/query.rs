@@ -99,6 +99,10 @@ impl Query {
         Self::new(Node::Filter { input: self, predicate }, columns)
     }
 
+    fn has(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.name == name)
+    }
+
     /// Exactly these columns, each with its value.
     #[must_use]
     pub fn project(self, values: impl IntoIterator<Item = (Column, Expr)>) -> Self {
@@ -115,9 +119,11 @@ impl Query {
     /// Exactly these columns, taken by name, with NULL for those that this query lacks.
     #[must_use]
     pub fn select_or_null(self, columns: &[Column]) -> Self {
-        let has = |name: &str| self.columns.iter().any(|column| column.name == name);
-        let value = |name: &str| if has(name) { col(name) } else { lit(Value::Null) };
-        let values: Vec<_> = columns.iter().map(|column| (column.clone(), value(&column.name))).collect();
+        let values = columns.iter().map(|column| match self.has(&column.name) {
+            true => (column.clone(), col(&column.name)),
+            false => (column.clone(), lit(Value::Null)),
+        });
+        let values: Vec<_> = values.collect();
         self.project(values)
     }
 
@@ -145,8 +151,7 @@ impl Query {
     pub fn join(self, kind: JoinKind, right: Self, key: &[String], condition: Option<Expr>) -> Self {
         let mut columns = self.columns.to_vec();
         if matches!(kind, JoinKind::Inner | JoinKind::Left) {
-            let is_new = |column: &&Column| self.columns.iter().all(|left| left.name != column.name);
-            columns.extend(right.columns.iter().filter(is_new).cloned());
+            columns.extend(right.columns.iter().filter(|column| !self.has(&column.name)).cloned());
         }
         Self::new(Node::Join { kind, left: self, right, key: key.to_vec(), condition }, columns)
     }

@@ -1,4 +1,4 @@
-//! What a sink found in the database.
+//! What a sink found in the database. A commit is planned for these definitions, and is stale if they change.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
-//! The contract of a sink.
+//! The contract of a sink: a database that stages rows, answers queries and applies a [`Commit`].
+//!
+//! An engine with SQL and transactions need not implement [`Sink`] itself. The crate `mergeline-sql` makes
+//! one from a dialect and a session.
 
 mod catalog;
 mod commit;

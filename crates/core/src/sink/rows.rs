@@ -1,4 +1,4 @@
-//! Asking a sink for rows.
+//! Asking a sink for rows. They come back in pages, so that no result has to fit in memory.
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 

@@ -1,4 +1,4 @@
-//! `checks:` in a pipeline.
+//! `checks:` in a pipeline, as it is written. The runner's phase *check* turns it into queries.
 
 use std::collections::BTreeMap;
 

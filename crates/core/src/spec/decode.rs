@@ -117,7 +117,6 @@ impl Problems {
     }
 
     pub(super) fn remove_unknown_keys(&mut self, path: &mut Vec<String>, json: &mut Json, schema: &Json) {
-        let forms = || ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
         let inner: Vec<(String, &mut Json, &Json)> = match (json, schema["properties"].as_object()) {
             (Json::Object(map), Some(known)) => {
                 let names: Vec<String> = known.keys().cloned().collect();
@@ -141,8 +140,9 @@ impl Problems {
                 .map(|(at, item)| (at.to_string(), item, &schema["items"]))
                 .collect(),
             (json, _) => {
+                let forms = ["anyOf", "oneOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
                 let mut nested =
-                    forms().filter(|form| form["properties"].is_object() || form["anyOf"].is_array());
+                    forms.filter(|form| form["properties"].is_object() || form["anyOf"].is_array());
                 // Among several forms with keys, only the type itself can tell which is meant.
                 if let (Some(form), None) = (nested.next(), nested.next()) {
                     self.remove_unknown_keys(path, json, form);

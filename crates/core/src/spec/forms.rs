@@ -36,11 +36,14 @@ pub(super) fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<St
         Json::Array(items) => items,
         one => vec![one],
     };
-    let text = |item: &Json| match item {
-        Json::Null => Err(D::Error::custom("YAML reads this as nothing; put the text in quotes")),
-        _ => scalar_text(item).ok_or_else(|| D::Error::custom("expected a name or a list of names")),
-    };
-    items.iter().map(text).collect()
+    items.iter().map(name).collect()
+}
+
+fn name<E: Error>(item: &Json) -> Result<String, E> {
+    match item {
+        Json::Null => Err(E::custom("YAML reads this as nothing; put the text in quotes")),
+        _ => scalar_text(item).ok_or_else(|| E::custom("expected a name or a list of names")),
+    }
 }
 
 pub(super) fn some_names<'de, D: Deserializer<'de>>(

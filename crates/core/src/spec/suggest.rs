@@ -1,4 +1,4 @@
-//! The nearest valid name.
+//! "Did you mean": the valid name that is nearest to a wrong one, by spelling or by what other tools call it.
 
 use crate::error::{listed, quoted};
 
@@ -46,8 +46,9 @@ pub(super) fn nearest_key<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a st
 }
 
 fn translated(wrong: &str) -> Option<&'static str> {
-    let is_wrong = |theirs: &&str| theirs.eq_ignore_ascii_case(wrong);
-    OTHER_TOOLS.iter().find(|(theirs, _)| theirs.iter().any(is_wrong)).map(|(_, ours)| *ours)
+    let entry =
+        OTHER_TOOLS.iter().find(|(theirs, _)| theirs.iter().any(|word| word.eq_ignore_ascii_case(wrong)));
+    entry.map(|(_, ours)| *ours)
 }
 
 fn translated_among<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a str> {

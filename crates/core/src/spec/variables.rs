@@ -1,4 +1,5 @@
-//! `${name}` and `${name:-default}`.
+//! Variables in YAML: `${name}` and `${name:-default}`. They are filled in after parsing, so that a value
+//! can never change a file's structure, or become SQL.
 
 use std::collections::BTreeMap;
 
@@ -100,11 +101,10 @@ impl Variables {
                 }
                 Piece::Variable { name, value } => (name, value),
             };
-            let is_plain = |c: char| c.is_alphanumeric() || "_-.:+".contains(c);
             let opens_string =
                 code.ends_with('\'') && !code.ends_with("''") && code.matches('\'').count() % 2 == 1;
             match pieces.peek_mut() {
-                _ if value.chars().all(is_plain) && !value.contains("--") => code.push_str(&value),
+                _ if is_harmless_in_sql(&value) => code.push_str(&value),
                 Some(Piece::Plain(after))
                     if opens_string && after.starts_with('\'') && !after.starts_with("''") =>
                 {
@@ -124,6 +124,11 @@ impl Variables {
         parts.push(SqlPart::Code(code));
         Ok(parts)
     }
+}
+
+/// Whether `value` is a word, a number or a date, which can neither end a string nor start a comment.
+fn is_harmless_in_sql(value: &str) -> bool {
+    value.chars().all(|c| c.is_alphanumeric() || "_-.:+".contains(c)) && !value.contains("--")
 }
 
 /// The names of the variables in `text`.

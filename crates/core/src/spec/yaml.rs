@@ -25,7 +25,9 @@ impl Document {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(|error| Error::usage(format!("cannot read {}: {error}", path.display())))?;
+        read.map_err(|cause| {
+            Error::usage(format!("cannot read {}: {cause}", path.display())).caused_by(cause)
+        })?;
         if bytes.len() > MAX_BYTES {
             let error = Error::usage(format!("a YAML file may have at most {} MiB", MAX_BYTES >> 20));
             return Err(error.at(path.display()).with_hint("keep rows in data files"));
@@ -45,20 +47,17 @@ impl Document {
         if depths.any(|depth| depth > MAX_BRACKETS) {
             return Err(Error::usage(format!("brackets nest more than {MAX_BRACKETS} deep")).at(name));
         }
-        let pass = |shape: Option<&Json>| {
-            let budget = Cell::new(MAX_EXPANDED_BYTES);
-            Tree { shape, budget: &budget }.deserialize(serde_yaml::Deserializer::from_str(text))
-        };
-        match pass(None).and_then(|shape| pass(Some(&shape))) {
+        match build_tree(text, None).and_then(|shape| build_tree(text, Some(&shape))) {
             Ok(mut json) => {
                 apply_merge_keys(&mut json);
                 Ok(Self { name, json, text: text.to_owned() })
             }
-            Err(error) => {
-                let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
-                let error = Error::usage(format!("invalid YAML: {error}")).at(format!("{name}{line}"));
-                Err(error
-                    .with_hint("indent with spaces, and quote text that holds `: `, `#`, `{`, `*` or `\\`"))
+            Err(cause) => {
+                let line = cause.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
+                Err(Error::usage(format!("invalid YAML: {cause}"))
+                    .at(format!("{name}{line}"))
+                    .with_hint("indent with spaces, and quote text that holds `: `, `#`, `{`, `*` or `\\`")
+                    .caused_by(cause))
             }
         }
     }
@@ -77,6 +76,11 @@ impl Document {
         });
         format!("{}:{}", self.name, line.unwrap_or(1))
     }
+}
+
+fn build_tree(text: &str, shape: Option<&Json>) -> serde_yaml::Result<Json> {
+    let budget = Cell::new(MAX_EXPANDED_BYTES);
+    Tree { shape, budget: &budget }.deserialize(serde_yaml::Deserializer::from_str(text))
 }
 
 pub(super) fn pointer(path: &KeyPath) -> String {
@@ -116,9 +120,11 @@ struct Tree<'a> {
 
 impl Tree<'_> {
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
-        let left = self.budget.get().checked_sub(bytes + size_of::<Json>());
-        let excess = || E::custom(format!("aliases expand to more than {} MiB", MAX_EXPANDED_BYTES >> 20));
-        left.map(|left| self.budget.set(left)).ok_or_else(excess)
+        let Some(left) = self.budget.get().checked_sub(bytes + size_of::<Json>()) else {
+            return Err(E::custom(format!("aliases expand to more than {} MiB", MAX_EXPANDED_BYTES >> 20)));
+        };
+        self.budget.set(left);
+        Ok(())
     }
 
     fn child(self, index: impl serde_json::value::Index) -> Self {
@@ -203,17 +209,20 @@ impl<'de> Visitor<'de> for Tree<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json, A::Error> {
         let mut map = Map::new();
-        loop {
-            let refuse = |key: &str| match key {
-                _ if key.contains('\0') => Some("a key may not hold a NUL character".into()),
-                _ => map.contains_key(key).then(|| format!("the key {} is there twice", quoted(key))),
-            };
-            let Some(key) = entries.next_key_seed(Key(refuse))? else { return Ok(map.into()) };
+        while let Some(key) = entries.next_key_seed(Key(|key: &str| objection_to(key, &map)))? {
             self.spend(key.len())?;
             let value = entries.next_value_seed(self.child(&key))?;
             map.insert(key, value);
         }
+        Ok(map.into())
     }
+}
+
+fn objection_to(key: &str, map: &Map<String, Json>) -> Option<String> {
+    if key.contains('\0') {
+        return Some("a key may not hold a NUL character".into());
+    }
+    map.contains_key(key).then(|| format!("the key {} is there twice", quoted(key)))
 }
 
 /// Reads a key, and fails at its position if the function has an objection.
@@ -267,8 +276,8 @@ impl<'de> Visitor<'de> for FailAt<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         let (wanted, rest) = self.0.split_first().ok_or_else(|| de::Error::custom("here"))?;
-        let is_last = |key: &str| (rest.is_empty() && key == wanted).then(String::new);
-        while let Some(key) = entries.next_key_seed(Key(is_last))? {
+        let last = rest.is_empty().then_some(wanted.as_str());
+        while let Some(key) = entries.next_key_seed(Key(|key: &str| (last == Some(key)).then(String::new)))? {
             match key == *wanted {
                 true => entries.next_value_seed(FailAt(rest))?,
                 false => entries.next_value::<IgnoredAny>().map(drop)?,

@@ -1,0 +1,113 @@
+//! A run that another overtakes between its checks and its commit.
+
+use std::{
+    io::{BufRead, BufReader, Read},
+    process::Stdio,
+};
+
+use crate::shop::{Ran, Shop};
+
+/// DuckDB is left out, since one process at a time has its file.
+macro_rules! on_shared_sinks {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn sqlite() {
+                super::$test(&super::Shop::on("sqlite"));
+            }
+
+            #[test]
+            #[ignore = "needs scripts/services"]
+            fn postgres() {
+                super::$test(&super::Shop::on("postgres"));
+            }
+        }
+    )+};
+}
+
+on_shared_sinks!(
+    a_harmless_rival_costs_no_second_read,
+    a_rival_that_breaks_a_check_stops_the_run,
+    a_rival_run_of_a_landing_folder_is_not_repeated,
+    another_pipelines_batch_id_is_no_rival,
+);
+
+/// Runs the command `line`, and lets `rival` act once its batch is staged and checked.
+fn overtaken(shop: &Shop, line: &str, rival: impl FnOnce()) -> Ran {
+    let mut command = shop.command(env!("CARGO_BIN_EXE_mergeline"));
+    command.args(line.split(' ')).env("MERGELINE_PAUSE_AT", "staged");
+    let mut run =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut log, mut stderr) = (BufReader::new(run.stderr.take().unwrap()), String::new());
+    while !stderr.contains("paused at") {
+        assert_ne!(log.read_line(&mut stderr).unwrap(), 0, "{stderr}");
+    }
+    rival();
+    drop(run.stdin.take());
+    log.read_to_string(&mut stderr).unwrap();
+    let output = run.wait_with_output().unwrap();
+    Ran { code: output.status.code().unwrap(), stdout: String::from_utf8(output.stdout).unwrap(), stderr }
+}
+
+fn pipeline(shop: &Shop, strategy: &str, checks: &str) {
+    let yaml = "source: {path: t.csv}\ntarget: {table: t, primary_key: id, partition_by: day}";
+    shop.write("t.yaml", format!("{yaml}\nstrategy: {{type: {strategy}}}\nchecks: {{{checks}}}"));
+}
+
+fn a_harmless_rival_costs_no_second_read(shop: &Shop) {
+    pipeline(shop, "upsert", "max_removed_share: 0.5, unique: [mail]");
+    shop.load("t", "id,day,mail;1,2025-03-01,a").exits(0, &[]);
+    shop.write("large.csv", "id,day,mail\n2,2025-03-01,b\n");
+    let ran = overtaken(shop, "run --source large.csv", || {
+        shop.load("t", "id,day,mail;3,2025-03-01,c").exits(0, &[]);
+    });
+    assert_eq!(ran.exits(0, &[]).stderr, "paused at staged\n");
+    assert_eq!(shop.sql("SELECT mail FROM t ORDER BY id"), "a;b;c");
+}
+
+fn a_rival_that_breaks_a_check_stops_the_run(shop: &Shop) {
+    pipeline(shop, "upsert", "unique: [mail]");
+    shop.load("t", "id,day,mail;1,2025-03-01,a").exits(0, &[]);
+    shop.write("late.csv", "id,day,mail\n2,2025-03-01,b\n");
+    let ran = overtaken(shop, "run t.yaml --source late.csv", || {
+        shop.load("t", "id,day,mail;3,2025-03-01,b").exits(0, &[]);
+    });
+    ran.exits(1, &["check `unique` failed"]);
+
+    let yaml = "{source: {path: u.csv}, target: {table: u, partition_by: day}, strategy: partition-replace";
+    shop.write("u.yaml", format!("{yaml}, checks: {{max_removed_share: 0.5}}}}"));
+    shop.load("u", "day;2025-03-01;2025-03-02").exits(0, &[]);
+    shop.write("late.csv", "day\n2025-03-01\n2025-03-02\n2025-03-02\n2025-03-02\n");
+    let ran = overtaken(shop, "run u.yaml --source late.csv", || {
+        shop.load("u", "day;2025-03-01;2025-03-01;2025-03-01").exits(0, &[]);
+    });
+    ran.exits(1, &["the partition 2025-03-01 would lose 2 of 3 rows"]);
+}
+
+fn a_rival_run_of_a_landing_folder_is_not_repeated(shop: &Shop) {
+    let source = "source: {path: in/*.csv, only_new_files: true}";
+    shop.write("t.yaml", format!("{source}\ntarget: {{table: t, primary_key: id}}\nstrategy: append-log"));
+    shop.write("in/a.csv", "id\n1\n").ok("run");
+    shop.write("in/b.csv", "id\n2\n");
+    let ran = overtaken(shop, "run", || drop(shop.write("in/c.csv", "id\n3\n").ok("run")));
+    assert!(ran.exits(0, &[]).stdout.contains("nothing to do"));
+    assert_eq!(shop.sql("SELECT id FROM t__log ORDER BY id"), "1;2;3");
+}
+
+fn another_pipelines_batch_id_is_no_rival(shop: &Shop) {
+    for (id, side) in [(1, "east"), (2, "west")] {
+        let yaml = format!(
+            "source: {{path: {side}.csv}}\ntarget: {{table: t, primary_key: id}}\nstrategy: append-log"
+        );
+        shop.write(&format!("{side}.yaml"), yaml).write(&format!("{side}.csv"), format!("id\n{id}\n"));
+    }
+    shop.ok("run");
+    let rivals = || drop([shop.ok("run west.yaml --batch-id a"), shop.ok("run east.yaml --batch-id b")]);
+    assert_eq!(
+        overtaken(shop, "run east.yaml --batch-id a", rivals).exits(0, &[]).stderr,
+        "paused at staged\n"
+    );
+    let ran = overtaken(shop, "run east.yaml --batch-id c", || drop(shop.ok("run east.yaml --batch-id c")));
+    assert!(ran.exits(0, &[]).stdout.contains("already applied"));
+    assert_eq!(shop.sql("SELECT count(*) FROM t__runs"), "6");
+}
