@@ -18,6 +18,34 @@ use crate::{
 ///
 /// The type itself holds the options under `strategy:`. Register it with a
 /// [`StrategyPlugin`](crate::StrategyPlugin).
+///
+/// ```
+/// use mergeline_core::{
+///     Batch, Intake, Result, Strategy, StrategyPlugin, Target, inventory,
+///     plan::{Layout, Plan, Tally, Write},
+///     spec::TargetSpec,
+/// };
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct KeepAll {}
+///
+/// impl Strategy for KeepAll {
+///     fn intake(&self, target: &TargetSpec) -> Result<Intake> {
+///         Ok(Intake::new(&target.table))
+///     }
+///
+///     fn layout(&self, target: &Target) -> Result<Layout> {
+///         Ok(Layout::new([target.table(&target.name)]))
+///     }
+///
+///     fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
+///         let insert = Write::Insert(target.table(&target.name), batch.rows.clone());
+///         Ok(Plan::default().write(insert, Tally::Rows))
+///     }
+/// }
+///
+/// inventory::submit! { StrategyPlugin::new::<KeepAll>("keep-all", "Keeps every row", "type: keep-all") }
+/// ```
 pub trait Strategy: Send + Sync + 'static {
     /// What the strategy needs of a batch. It is called when the pipeline is read, before any column is
     /// known, so this is the place to reject options that do not fit the target.

@@ -14,6 +14,20 @@ pub struct View {
 
 /// Everything that a strategy stores for one target. Readers query the table or view that has the
 /// target's own name.
+///
+/// ```
+/// use mergeline_core::{
+///     Target, helper_name,
+///     plan::{Layout, Query},
+/// };
+///
+/// /// Every version in a helper table, and a view of each key's newest.
+/// fn layout(target: &Target) -> Layout {
+///     let versions = target.table(helper_name(&target.name, "versions")).keyed_by(&target.key);
+///     let newest = Query::scan(&versions).latest(&target.key, target.order_by.as_slice());
+///     Layout::new([versions]).with_view(&target.name, newest)
+/// }
+/// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Layout {

@@ -1,6 +1,25 @@
 //! What a strategy says: the tables it keeps, and the checks and writes of a load or a compaction.
 //!
 //! A plan is data. It holds no SQL, so every sink can render it in its own way.
+//!
+//! ```
+//! use mergeline_core::{
+//!     data::{Column, ColumnType},
+//!     plan::{Check, JoinKind, Plan, Query, Table, Tally, Write, col},
+//! };
+//!
+//! let columns = vec![Column::new("id", ColumnType::Int64), Column::new("name", ColumnType::String)];
+//! let people = Table::new("people", columns.clone()).unique_by(&["id".into()]);
+//! let batch = Query::staged("batch", &columns);
+//!
+//! // Refuse a batch with a nameless row, and add the rows whose key the table lacks.
+//! let nameless = batch.clone().filter(col("name").is_null());
+//! let new = batch.join(JoinKind::Anti, Query::scan(&people), &people.key, None);
+//! let plan = Plan::default()
+//!     .check(Check::new("some people have no name", "give them one", nameless))
+//!     .write(Write::Insert(people, new), Tally::Rows);
+//! assert_eq!(plan.steps[0].write.table().name, "people");
+//! ```
 
 mod digest;
 mod expr;

@@ -12,6 +12,46 @@ use crate::{
 /// name that says where they are from.
 ///
 /// A source only reports. What a bad row or a missing column means is the runner's decision.
+///
+/// ```
+/// use mergeline_core::{
+///     Error, Result,
+///     data::{ColumnType, Row, Value, record_batch, same_name},
+///     source::{Chunk, FileIdentity, FoundColumn, ReadRequest, Record, Source},
+/// };
+///
+/// /// The numbers from 1 to a million, a thousand at a time.
+/// struct Numbers;
+///
+/// impl Source for Numbers {
+///     fn names(&self) -> Vec<String> {
+///         vec!["numbers".into()]
+///     }
+///
+///     fn identify(&self, _file: usize) -> Result<FileIdentity> {
+///         Ok(FileIdentity::new("numbers", "1 to 1000000"))
+///     }
+///
+///     fn survey(&self, _request: &ReadRequest) -> Result<Vec<FoundColumn>> {
+///         Ok(vec![FoundColumn::new("n", Some(ColumnType::Int64))])
+///     }
+///
+///     fn read(&self, request: &ReadRequest, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
+///         // The table decides the columns and their types.
+///         if !matches!(&request.columns[..], [n] if same_name(&n.name, "n") && n.ty == ColumnType::Int64) {
+///             return Err(Error::refused("the table must have only the int64 column `n`"));
+///         }
+///         for first in (1..=1_000_000).step_by(1000) {
+///             let rows: Vec<Row> = (first..first + 1000).map(|n| vec![Value::Int64(n)]).collect();
+///             emit(Chunk::new(0, record_batch(&request.columns, &rows)?, move |row| {
+///                 let n = first as u64 + row as u64;
+///                 Record::new(n, n.to_string())
+///             }))?;
+///         }
+///         Ok(())
+///     }
+/// }
+/// ```
 pub trait Source: Send + Sync {
     /// The files' names for messages, in the order in which they are read.
     fn names(&self) -> Vec<String>;
