@@ -10,7 +10,8 @@ on_local_sinks!(a_plan_is_the_script_of_the_run, the_report_counts_rows);
 fn a_plan_is_the_script_of_the_run(shop: &Shop) {
     shop.pipeline("t", "primary_key: id", "upsert, order_by: ver, delete_column: gone")
         .write("t.csv", "id,ver\n1,1\n");
-    shop.ok("plan");
+    // In a project, the run record names the pipeline's file without the scratch folder.
+    shop.write("mergeline.yaml", "{}").ok("plan");
     assert!(!shop.path(&format!("store.{}", shop.sink)).exists());
     shop.attempt("show t").exits(1, &["does not exist"]);
     shop.ok("run");
@@ -28,7 +29,11 @@ fn a_plan_is_the_script_of_the_run(shop: &Shop) {
     let log = without_ids(
         &shop.try_with(&["run"], |command| command.env("RUST_LOG", "mergeline_sinks=debug")).stderr,
     );
-    assert!(log.replace("\ndebug: ", ";\n").contains(&script), "{log}");
+    let log = log.replace("\ndebug: t: ", ";\n");
+    // Only the run knows the figures in its record.
+    let (before, record) = script.split_once(r#"AS "layout","#).unwrap();
+    let (_, after) = record.split_once(';').unwrap();
+    assert!(log.contains(before) && log.contains(r#"1 AS "rows_written""#) && log.contains(after), "{log}");
 }
 
 /// `text` with each generated id, which is 32 hexadecimal digits, as `ID`.

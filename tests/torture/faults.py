@@ -78,7 +78,7 @@ def cutting_proxy(port: int, lets_commit_through: bool) -> Iterator[int]:
             while True:
                 [ready, *_], _, _ = select.select([client, server], [], [])
                 data = ready.recv(1 << 16)
-                is_cut = ready is client and b"COMMIT\0" in data and not cuts
+                is_cut = ready is client and b"COMMIT" in data and not cuts
                 if not is_cut or lets_commit_through:
                     (server if ready is client else client).sendall(data)
                 if is_cut:

@@ -1,9 +1,11 @@
 //! What the embedded engines share: a file, and a connection whose calls block.
+//!
+//! No call runs on an async thread, and the user's interrupt ends any wait for a lock.
 
 use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures_util::stream;
@@ -17,7 +19,30 @@ use tokio::sync::{mpsc, oneshot};
 use mergeline_sql::Stop;
 
 /// How long to wait between looks at a lock that another process holds.
-pub(crate) const POLL: Duration = Duration::from_millis(10);
+const POLL: Duration = Duration::from_millis(10);
+/// How long a wait may last before the user is told of it.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Repeats `attempt` for as long as it gives `None`, because another process has locked the file at `path`.
+pub(crate) fn wait_for_file<T>(
+    path: &Path,
+    cancel: &CancellationToken,
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+) -> Result<T> {
+    let mut silent_since = Some(Instant::now());
+    loop {
+        if let Some(value) = attempt()? {
+            return Ok(value);
+        }
+        if cancel.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        if silent_since.take_if(|start| start.elapsed() >= PATIENCE).is_some() {
+            tracing::info!("waiting for another process to finish with {}", path.display());
+        }
+        std::thread::sleep(POLL);
+    }
+}
 
 /// The path in `sqlite:PATH` or `sqlite://PATH`.
 pub(crate) fn path_from_url(url: &str) -> Result<PathBuf> {
@@ -35,13 +60,16 @@ pub(crate) fn database_file(path: &Path, context: &SinkContext) -> Result<(PathB
     // A shell does not expand a tilde inside a URL.
     let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     let path = in_home.unwrap_or_else(|| context.folder.join(path));
-    let cannot = |error| Error::fatal(format!("cannot open {}: {error}", path.display()));
-    let full = std::path::absolute(&path).map_err(cannot)?;
+    let full = std::path::absolute(&path).map_err(|error| cannot_open(&path, error))?;
     if let Some(folder) = full.parent().filter(|_| !context.only_looks) {
-        std::fs::create_dir_all(folder).map_err(cannot)?;
+        std::fs::create_dir_all(folder).map_err(|error| cannot_open(&path, error))?;
     }
     let is_opened = !context.only_looks || full.exists();
     Ok((full, is_opened))
+}
+
+fn cannot_open(path: &Path, cause: std::io::Error) -> Error {
+    Error::from_cause(cause).at(format!("cannot open {}", path.display()))
 }
 
 /// Where a blocking query sends its result.
@@ -80,16 +108,16 @@ impl<C: Send + 'static> Blocking<C> {
         }
     }
 
-    /// Runs `work`, which gets the token that it should heed while it waits for a lock.
+    /// Runs `work`, which gets the token that it should heed while it waits for a lock, whatever `stop` says.
     pub(crate) fn run<T, W>(&self, stop: Stop, work: W) -> impl Future<Output = Result<T>> + use<C, T, W>
     where
         T: Send + 'static,
         W: FnOnce(&mut C, &CancellationToken) -> Result<T> + Send + 'static,
     {
         let (connection, interrupt) = (self.connection.clone(), self.interrupt.clone());
-        let cancel = if stop == Stop::Never { CancellationToken::new() } else { self.cancel.clone() };
+        let token = self.cancel.clone();
+        let cancel = if stop == Stop::Never { CancellationToken::new() } else { token.clone() };
         async move {
-            let token = cancel.clone();
             let mut task = tokio::task::spawn_blocking(move || {
                 work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner), &token)
             });
@@ -103,7 +131,7 @@ impl<C: Send + 'static> Blocking<C> {
             };
             let result = tokio::select! { result = &mut task => result, never = keep_interrupting => never };
             result
-                .map_err(Error::fatal)?
+                .map_err(Error::from_cause)?
                 .map_err(|error| if cancel.is_cancelled() { Error::interrupted() } else { error })
         }
     }

@@ -14,6 +14,10 @@ mod bigquery;
 mod duckdb;
 #[cfg(any(feature = "duckdb", feature = "sqlite"))]
 mod embedded;
+#[cfg(any(feature = "duckdb", feature = "postgres"))]
+mod exact_text;
+#[cfg(any(feature = "duckdb", feature = "postgres", feature = "sqlite"))]
+mod hints;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]

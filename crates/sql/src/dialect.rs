@@ -6,7 +6,7 @@ use mergeline_core::{
     plan::Table,
 };
 
-use super::unsupported;
+use crate::unsupported;
 
 /// Choices between statements that mean the same.
 #[derive(Debug, Clone, Copy, Default)]
@@ -19,9 +19,14 @@ pub struct Style {
     pub ignores_nulls: bool,
 }
 
+/// How an engine spells names, constants and expressions. The crate's front page has an example.
+///
 /// Every `sql` argument is an expression that needs no parentheses, and so must every result be.
 pub trait Dialect: Send + Sync {
-    fn style(&self) -> Style;
+    /// The forms of a query that the engine has, or runs best.
+    fn style(&self) -> Style {
+        Style::default()
+    }
 
     /// The type that this sink chooses for `ty`.
     fn type_name(&self, ty: &ColumnType) -> String;
@@ -29,6 +34,7 @@ pub trait Dialect: Send + Sync {
     /// What to put after `FROM` to read the table staged under `name`.
     fn staged(&self, name: &str, columns: &[Column]) -> String;
 
+    /// A constant byte string.
     fn bytes(&self, bytes: &[u8]) -> String;
 
     /// A timestamp or datetime as whole seconds since 1970, rounded down.
@@ -45,6 +51,7 @@ pub trait Dialect: Send + Sync {
         false
     }
 
+    /// A name, quoted so that it may hold any character.
     fn identifier(&self, name: &str) -> String {
         format!("\"{}\"", name.replace('"', "\"\""))
     }
@@ -54,14 +61,17 @@ pub trait Dialect: Send + Sync {
         format!("'{}'", text.replace('\'', "''"))
     }
 
+    /// The name of a table or view, in which a dot ends a schema.
     fn table(&self, name: &str) -> String {
         name.split('.').map(|part| self.identifier(part)).collect::<Vec<_>>().join(".")
     }
 
+    /// The type of `column`: its native one, if it has any.
     fn column_type(&self, column: &Column) -> String {
         column.native.as_ref().map_or_else(|| self.type_name(&column.ty), |native| native.name.clone())
     }
 
+    /// NULL as a value of `column`.
     fn null(&self, column: &Column) -> String {
         format!("CAST(NULL AS {})", self.column_type(column))
     }
@@ -71,12 +81,8 @@ pub trait Dialect: Send + Sync {
         format!("CAST({} AS {})", self.string(text), self.type_name(ty))
     }
 
+    /// A scalar constant.
     fn literal(&self, value: &Value) -> Result<String> {
-        let moment = |micros: i64| {
-            let mut out = String::new();
-            text::write_datetime(&mut out, micros, ' ');
-            out
-        };
         let (text, ty) = match value {
             Value::Null => return Ok("NULL".into()),
             Value::Bool(flag) => return Ok(flag.to_string().to_uppercase()),
@@ -87,13 +93,14 @@ pub trait Dialect: Send + Sync {
             Value::Numeric(_) => (value.to_string(), ColumnType::Numeric),
             Value::Date(_) => (value.to_string(), ColumnType::Date),
             Value::Time(_) => (value.to_string(), ColumnType::Time),
-            Value::Datetime(micros) => (moment(*micros), ColumnType::Datetime),
-            Value::Timestamp(micros) => (moment(*micros) + "+00", ColumnType::Timestamp),
+            Value::Datetime(micros) => (datetime_text(*micros), ColumnType::Datetime),
+            Value::Timestamp(micros) => (datetime_text(*micros) + "+00", ColumnType::Timestamp),
             _ => return Err(unsupported(value)),
         };
         Ok(self.typed_literal(&text, &ty))
     }
 
+    /// The time now, as a timestamp.
     fn commit_time(&self) -> String {
         "CURRENT_TIMESTAMP".into()
     }
@@ -113,6 +120,7 @@ pub trait Dialect: Send + Sync {
         format!("{a} IS DISTINCT FROM {b}")
     }
 
+    /// `sql`, a value of `from`, as a value of `to`.
     fn cast(&self, sql: &str, from: &Column, to: &Column) -> String {
         let name = self.column_type(to);
         if self.column_type(from) == name { sql.to_owned() } else { format!("CAST({sql} AS {name})") }
@@ -128,19 +136,24 @@ pub trait Dialect: Send + Sync {
         if self.column_type(from) == self.column_type(to) {
             return "FALSE".into();
         }
-        let converted = self.try_cast(sql, from, to);
-        // One value has many spellings, so text is only tested for digits that a cast would round away.
-        let (original, returned) = match (&from.ty, &to.ty) {
-            (ColumnType::String, ColumnType::Int64 | ColumnType::Numeric) => {
-                let float = Column::new("", ColumnType::Float64);
-                (self.try_cast(sql, from, &float), self.cast(&converted, to, &float))
-            }
-            (ColumnType::String, other) if *other != ColumnType::String => {
-                return format!("({sql} IS NOT NULL AND ({converted} IS NULL{}))", unless_iso(sql, other));
-            }
-            _ => (self.sortable(sql, from), self.sortable(&self.try_cast(&converted, to, from), from)),
-        };
-        format!("({sql} IS NOT NULL AND NOT COALESCE({returned} = {original}, FALSE))")
+        let spelled = if from.ty == ColumnType::String { self.text_misfit(sql, from, to) } else { None };
+        spelled.unwrap_or_else(|| {
+            let returned = self.try_cast(&self.try_cast(sql, from, to), to, from);
+            let (original, returned) = (self.sortable(sql, from), self.sortable(&returned, from));
+            format!("({sql} IS NOT NULL AND NOT COALESCE({returned} = {original}, FALSE))")
+        })
+    }
+
+    /// [`misfit`](Self::misfit) for text, in which one value has many spellings. Without it, only the
+    /// spelling fits that the engine itself would write.
+    fn text_misfit(&self, _sql: &str, _from: &Column, _to: &Column) -> Option<String> {
+        None
+    }
+
+    /// The first value of `sql` that is not NULL in the window `over`, where [`Style::ignores_nulls`]
+    /// is false. Without it, each column needs a sort of its own. It is never used in a view.
+    fn first_present(&self, _sql: &str, _column: &Column, _over: &str) -> Option<String> {
+        None
     }
 
     /// `sql` in the form in which the sink decodes a value of `column`.
@@ -161,17 +174,8 @@ pub trait Dialect: Send + Sync {
     }
 }
 
-/// Further ways for the text `sql` not to fit a `ty`. Engines would guess at `01/02/2025`, and drop a
-/// time or a zone that the type has no room for.
-fn unless_iso(sql: &str, ty: &ColumnType) -> String {
-    let (shape, zones): (&str, &[&str]) = match ty {
-        ColumnType::Date => ("____-__-__", &[]),
-        ColumnType::Timestamp => ("____-__-__%", &[]),
-        ColumnType::Datetime => ("____-__-__%", &["%+%", "%:%-%", "%Z", "%UTC"]),
-        ColumnType::Time => ("__:__%", &["%+%", "%-%", "%Z", "%UTC"]),
-        _ => return String::new(),
-    };
-    zones.iter().fold(format!(" OR {sql} NOT LIKE '{shape}'"), |tests, zone| {
-        format!("{tests} OR {sql} LIKE '{zone}'")
-    })
+fn datetime_text(micros: i64) -> String {
+    let mut written = String::new();
+    text::write_datetime(&mut written, micros, ' ');
+    written
 }

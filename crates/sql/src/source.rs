@@ -1,19 +1,24 @@
-//! The query behind a source inside the sink.
+//! The query behind `source.table` or `source.sql`. A variable's value is always a string literal in it.
 
-use mergeline_core::sink::{Select, SqlPart};
+use mergeline_core::{
+    Result,
+    sink::{Select, SqlPart},
+};
 
 use crate::{Dialect, unsupported};
 
-/// The query behind `source.table` or `source.sql`.
-pub fn select_text(dialect: &dyn Dialect, select: &Select) -> mergeline_core::Result<String> {
-    let part = |part: &SqlPart| match part {
-        SqlPart::Code(code) => Ok(code.clone()),
-        SqlPart::Text(text) => Ok(dialect.string(text)),
-        _ => Err(unsupported(part)),
-    };
+/// `select` as one query.
+pub fn select_text(dialect: &dyn Dialect, select: &Select) -> Result<String> {
     match select {
         Select::Table(name) => Ok(format!("SELECT * FROM {}", dialect.table(name))),
-        Select::Sql(parts) => Ok(as_subquery(&parts.iter().map(part).collect::<Result<String, _>>()?)),
+        Select::Sql(parts) => {
+            let parts = parts.iter().map(|part| match part {
+                SqlPart::Code(code) => Ok(code.clone()),
+                SqlPart::Text(text) => Ok(dialect.string(text)),
+                _ => Err(unsupported(part)),
+            });
+            Ok(as_subquery(&parts.collect::<Result<String>>()?))
+        }
         _ => Err(unsupported(select)),
     }
 }

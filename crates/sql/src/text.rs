@@ -1,8 +1,10 @@
-//! Laying SQL out for people.
+//! Laying SQL out for people, without changing what it means.
 
 use mergeline_core::Error;
 
 const LINE: usize = 90;
+/// Parsers limit the depth of an expression, and a flat chain of `AND` or `OR` is as deep as it is long.
+const LONGEST_CHAIN: usize = 64;
 
 /// Indents every line, except where the break is part of a quoted name or string.
 pub fn indent(sql: &str) -> String {
@@ -42,8 +44,6 @@ pub fn comma_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// The terms joined by `OR`, in parentheses if there are several.
 pub(crate) fn any_of(terms: &[String]) -> String {
-    // Parsers limit the depth of an expression, and a flat chain is as deep as it is long.
-    const LONGEST_CHAIN: usize = 64;
     match terms {
         [] => "FALSE".into(),
         [only] => only.clone(),
@@ -55,12 +55,23 @@ pub(crate) fn any_of(terms: &[String]) -> String {
     }
 }
 
+/// The terms joined by `AND`.
+pub(crate) fn all_of(terms: &[String]) -> String {
+    match terms {
+        [] => "TRUE".into(),
+        _ if terms.len() > LONGEST_CHAIN => {
+            all_of(&terms.chunks(LONGEST_CHAIN).map(|some| parenthesized(&all_of(some))).collect::<Vec<_>>())
+        }
+        _ => terms.join(" AND "),
+    }
+}
+
 /// Two hexadecimal digits for each byte.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// For a part of a plan that a newer core knows and this renderer does not.
+/// The error for a part of a plan that a newer core knows and this renderer does not.
 pub fn unsupported(what: &impl std::fmt::Debug) -> Error {
     Error::fatal(format!("this version of mergeline-sql cannot render {what:?}"))
         .with_hint("use the same version of every mergeline crate")

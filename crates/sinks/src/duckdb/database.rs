@@ -1,4 +1,5 @@
-//! Loading the library, and opening each file once in a process.
+//! Loading the library, and opening each file once in a process. No statement of a run reaches a library
+//! that is older than the tests have seen.
 
 use std::{
     collections::BTreeMap,
@@ -8,15 +9,22 @@ use std::{
 };
 
 use adbc_core::{
-    Database as _, Driver,
-    options::{AdbcVersion, OptionDatabase},
+    Connection as _, Database as _, Driver, Statement as _,
+    options::{AdbcVersion, OptionDatabase, OptionValue},
 };
 use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedDriver};
+use arrow_array::cast::AsArray;
 use mergeline_core::{CancellationToken, Error, Result};
 
-use crate::embedded::POLL;
+use super::errors::classify;
+use crate::embedded::wait_for_file;
 
 const LIBRARY_VARIABLE: &str = "MERGELINE_DUCKDB_LIB";
+/// Versions 1.3 and 1.4 give wrong counts of rows.
+const OLDEST_VERSION: [u32; 2] = [1, 5];
+
+/// What DuckDB says on Unix and on Windows if another process has the file.
+const LOCKED: [&str; 2] = ["Could not set lock", "used by another process"];
 
 /// A file's lock belongs to the whole process, so two engines on one file would corrupt it unhindered.
 struct Engines {
@@ -48,22 +56,9 @@ pub(super) fn connect(
     cancel: &CancellationToken,
 ) -> Result<(ManagedConnection, Lease)> {
     let path = path.map(|path| real_path(&path).unwrap_or(path));
-    for round in 1_u64.. {
-        if let Some(connection) = engines().try_connect(&path)? {
-            return Ok((connection, Lease(path)));
-        }
-        if cancel.is_cancelled() {
-            break;
-        }
-        if round == 200 {
-            tracing::info!(
-                "waiting for another process to close {}",
-                path.clone().unwrap_or_default().display()
-            );
-        }
-        std::thread::sleep(POLL * 2);
-    }
-    Err(Error::interrupted())
+    let connection =
+        wait_for_file(&path.clone().unwrap_or_default(), cancel, || engines().try_connect(&path))?;
+    Ok((connection, Lease(path)))
 }
 
 fn real_path(path: &Path) -> Option<PathBuf> {
@@ -79,7 +74,7 @@ impl Engines {
                 None => return Ok(None),
             },
         };
-        let connection = database.new_connection().map_err(|error| Error::fatal(error.message))?;
+        let connection = database.new_connection().map_err(classify)?;
         self.open.entry(path.clone()).or_insert((database, 0)).1 += 1;
         Ok(Some(connection))
     }
@@ -89,34 +84,77 @@ impl Engines {
             Some(driver) => driver,
             none => none.insert(load_library()?),
         };
-        let name = path.map_or(":memory:".into(), |path| path.to_string_lossy());
-        // The prefix stops DuckDB from taking a file of another kind for a job of some extension's.
-        let location = if path.is_some() { format!("duckdb:{name}") } else { name.to_string() };
-        let options = [("path", location.as_str()), ("autoinstall_known_extensions", "false")];
-        match driver.new_database_with_opts(
-            options.map(|(key, value)| (OptionDatabase::Other(key.into()), value.into())),
-        ) {
+        let Some(path) = path.map(Path::display) else {
+            return driver.new_database_with_opts(options([])).map(Some).map_err(classify);
+        };
+        // The prefix stops DuckDB from taking a file of another kind for a job of some extension's. It
+        // would also end up in the name of the folder to spill to.
+        let places = [("path", format!("duckdb:{path}")), ("temp_directory", format!("{path}.tmp"))];
+        match driver.new_database_with_opts(options(places)) {
             Ok(database) => Ok(Some(database)),
-            Err(error)
-                if error.message.contains("Could not set lock")
-                    || error.message.contains("used by another process") =>
-            {
-                Ok(None)
-            }
-            Err(error) => Err(Error::fatal(format!("cannot open {name}: {}", error.message))
-                .with_hint("it must be a writable DuckDB file; if it is damaged, restore it from a backup")),
+            Err(error) if LOCKED.iter().any(|words| error.message.contains(words)) => Ok(None),
+            Err(error) => Err(Error::fatal(format!("cannot open {path}: {}", error.message))
+                .with_hint(
+                    "it must be a writable DuckDB file, from a version that this libduckdb can read; \
+                     if it is damaged, restore it from a backup",
+                )
+                .caused_by(error)),
         }
     }
+}
+
+fn options<const N: usize>(more: [(&str, String); N]) -> impl Iterator<Item = (OptionDatabase, OptionValue)> {
+    let all = more.into_iter().chain([("autoinstall_known_extensions", "false".into())]);
+    all.map(|(key, value)| (OptionDatabase::Other(key.into()), value.into()))
 }
 
 fn load_library() -> Result<ManagedDriver> {
     let usual = format!("{}duckdb{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX);
     let library =
         env::var_os(LIBRARY_VARIABLE).filter(|path| !path.is_empty()).unwrap_or(usual.clone().into());
-    ManagedDriver::load_dynamic_from_filename(&library, Some(b"duckdb_adbc_init"), AdbcVersion::V110).map_err(|error| {
-        Error::fatal(format!("cannot load DuckDB from {}: {}", library.display(), error.message)).with_hint(format!(
-            "install {usual} (the C API download at duckdb.org/install, or `libduckdb` from conda-forge), \
-             and set {LIBRARY_VARIABLE} to its path unless it is on the system's library path"
-        ))
-    })
+    let [major, minor] = OLDEST_VERSION;
+    let hint = format!(
+        "install {usual} {major}.{minor} or later (the C API download at duckdb.org/install, or `libduckdb` \
+         from conda-forge), and set {LIBRARY_VARIABLE} to its path"
+    );
+    let loaded =
+        ManagedDriver::load_dynamic_from_filename(&library, Some(b"duckdb_adbc_init"), AdbcVersion::V110);
+    match loaded.and_then(|mut driver| Ok((version(&mut driver)?, driver))) {
+        Ok((version, driver)) if is_recent(&version) => Ok(driver),
+        Ok((version, _)) => {
+            let message =
+                format!("{} is DuckDB {version}, which is too old to be trusted", library.display());
+            Err(Error::fatal(message).with_hint(hint))
+        }
+        Err(error) => {
+            let message = format!("cannot load DuckDB from {}: {}", library.display(), error.message);
+            Err(Error::fatal(message).with_hint(hint).caused_by(error))
+        }
+    }
+}
+
+/// The library's version, such as `v1.5.1`. A database in memory says it, so no file is touched.
+fn version(driver: &mut ManagedDriver) -> adbc_core::error::Result<String> {
+    let mut connection =
+        driver.new_database_with_opts(options([("threads", "1".into())]))?.new_connection()?;
+    let mut statement = connection.new_statement()?;
+    statement.set_sql_query("SELECT library_version FROM pragma_version()")?;
+    let batch = statement.execute()?.next().transpose()?;
+    let version = batch.and_then(|batch| Some(batch.column(0).as_string_opt::<i32>()?.value(0).to_owned()));
+    Ok(version.unwrap_or_default())
+}
+
+fn is_recent(version: &str) -> bool {
+    version.trim_start_matches('v').split('.').map_while(|part| part.parse::<u32>().ok()).ge(OLDEST_VERSION)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_tested_versions_and_later_ones_are_recent() {
+        assert!(["v1.5.0", "v1.10.2", "v2.0.0-dev7"].into_iter().all(is_recent));
+        assert!(!["v1.4.3", "v0.10.3", "v1", ""].into_iter().any(is_recent));
+    }
 }

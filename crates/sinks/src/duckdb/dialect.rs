@@ -1,4 +1,6 @@
-//! DuckDB's SQL.
+//! DuckDB's SQL. A view never names the database, so its file may be renamed.
+
+use std::collections::BTreeSet;
 
 use mergeline_core::{
     data::{Column, ColumnType},
@@ -6,11 +8,27 @@ use mergeline_core::{
 };
 
 use super::types;
+use crate::exact_text::{self, TextTests};
 use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
 const NEWER: &str = "_ml_newer";
 
-pub(super) struct DuckDbDialect;
+#[derive(Clone, Default)]
+pub(super) struct DuckDbDialect {
+    /// What DuckDB calls the open file.
+    pub database: String,
+    /// The schemas, in lower case, that have the name of a database, as `shop` has in `shop.duckdb`.
+    /// DuckDB refuses `shop.orders` then, and wants `shop.shop.orders`.
+    pub ambiguous_schemas: BTreeSet<String>,
+}
+
+impl DuckDbDialect {
+    /// `schema` after the database's name, if it needs that.
+    fn qualified(&self, schema: &str) -> Option<String> {
+        (self.ambiguous_schemas.contains(&schema.to_lowercase()))
+            .then(|| format!("{}.{}", self.identifier(&self.database), self.identifier(schema)))
+    }
+}
 
 impl Dialect for DuckDbDialect {
     fn style(&self) -> Style {
@@ -23,6 +41,14 @@ impl Dialect for DuckDbDialect {
 
     fn type_name(&self, ty: &ColumnType) -> String {
         types::name(ty)
+    }
+
+    fn table(&self, name: &str) -> String {
+        let mut parts: Vec<String> = name.split('.').map(|part| self.identifier(part)).collect();
+        if let Some(schema) = name.rsplit_once('.').and_then(|(schema, _)| self.qualified(schema)) {
+            parts[0] = schema;
+        }
+        parts.join(".")
     }
 
     fn staged(&self, name: &str, _: &[Column]) -> String {
@@ -56,22 +82,69 @@ impl Dialect for DuckDbDialect {
         format!("TRY_CAST({sql} AS {})", self.column_type(to))
     }
 
+    fn text_misfit(&self, sql: &str, from: &Column, to: &Column) -> Option<String> {
+        exact_text::misfit(self, sql, from, to)
+    }
+
     /// Even a constant gets its type, since results are decoded by their Arrow type.
     fn for_reading(&self, sql: &str, column: &Column) -> String {
         format!("CAST({sql} AS {})", self.type_name(&column.ty))
     }
 }
 
+impl TextTests for DuckDbDialect {
+    fn finds(&self, text: &str, pattern: &str) -> String {
+        format!("regexp_matches({text}, {})", self.string(pattern))
+    }
+
+    fn is_same_integer(&self, text: &str, value: &str) -> String {
+        let digits = format!("ltrim(regexp_replace({text}, '[^0-9]', '', 'g'), '0')");
+        format!("(printf('%.0f', abs(CAST({value} AS DOUBLE))) = {digits})")
+    }
+
+    fn changes_a_part(&self, text: &str, value: &str, ty: &ColumnType) -> String {
+        match ty {
+            ColumnType::Array(item) => {
+                let pairs = format!("list_zip(TRY_CAST({text} AS VARCHAR[]), {value})");
+                let is_changed = exact_text::changes(self, "_ml_pair[1]", "_ml_pair[2]", item);
+                format!("len(list_filter({pairs}, lambda _ml_pair: {is_changed})) > 0")
+            }
+            ColumnType::Struct(fields) => {
+                let as_texts = fields.iter().map(|field| Column::new(&field.name, ColumnType::String));
+                let texts =
+                    format!("TRY_CAST({text} AS {})", types::name(&ColumnType::Struct(as_texts.collect())));
+                let tests = fields.iter().map(|field| {
+                    let name = self.string(&field.name);
+                    let [text, value] =
+                        [&texts, value].map(|whole| format!("struct_extract({whole}, {name})"));
+                    exact_text::changes(self, &text, &value, &field.ty)
+                });
+                format!("list_bool_or([{}])", comma_list(tests))
+            }
+            _ => "FALSE".into(),
+        }
+    }
+}
+
 impl TransactionalDialect for DuckDbDialect {
     /// The file's lock excludes other processes, and the runner other threads.
-    fn begin(&self, _: &str) -> Vec<String> {
-        vec!["BEGIN".into()]
+    fn lock(&self, _: &str) -> Option<String> {
+        None
     }
 
     fn prepare_namespace(&self, target: &str) -> Option<String> {
-        target
-            .rsplit_once('.')
-            .map(|(schema, _)| format!("CREATE SCHEMA IF NOT EXISTS {}", self.table(schema)))
+        let (schema, _) = target.rsplit_once('.')?;
+        let schema = self.qualified(schema).unwrap_or_else(|| self.table(schema));
+        Some(format!("CREATE SCHEMA IF NOT EXISTS {schema}"))
+    }
+
+    /// A view finds the tables of its own schema by their bare names.
+    fn create_view(&self, name: &str, query: &str) -> Vec<String> {
+        let query = match name.rsplit_once('.').and_then(|(schema, _)| self.qualified(schema)) {
+            Some(schema) => query.replace(&format!(" {schema}."), " "),
+            None => query.to_owned(),
+        };
+        vec![format!("CREATE OR REPLACE VIEW {} AS\n{query}", self.table(name))]
     }
 
     /// Its joins use no index, and its scans skip blocks by their least and greatest values.
@@ -81,12 +154,16 @@ impl TransactionalDialect for DuckDbDialect {
 
     /// A delete and an insert are several times as fast as `MERGE`, which updates column by column.
     fn upsert(&self, merge: &MergeParts<'_>) -> Upsert {
+        if merge.keeps_columns() {
+            return merge.update_then_insert();
+        }
         let MergeParts { table, source, on, .. } = merge;
         let insert =
             format!("INSERT INTO {table} ({})\nSELECT {}\nFROM {source} AS s", merge.columns(), merge.row());
-        let delete = self.delete_matches(merge);
+        let mut upsert = Upsert::new(vec![insert.clone()]);
+        upsert.before.push(self.delete_matches(merge));
         if !merge.can_lose() {
-            return Upsert { before: vec![delete], writes: vec![insert], after: Vec::new() };
+            return upsert;
         }
         // The rows that survive the delete outrank the incoming ones. An anti-join to the table itself
         // would copy the batch's whole rows into a hash table; to these few keys, they just stream past.
@@ -95,10 +172,9 @@ impl TransactionalDialect for DuckDbDialect {
             "CREATE TEMP TABLE {} AS\nSELECT {keys}\nFROM {table} AS t\nSEMI JOIN {source} AS s ON {on}",
             self.identifier(NEWER)
         );
-        Upsert {
-            before: vec![delete, find],
-            writes: vec![format!("{insert}\nANTI JOIN {newer} AS t ON {on}")],
-            after: vec![format!("DROP TABLE {newer}")],
-        }
+        upsert.before.push(find);
+        upsert.writes = vec![format!("{insert}\nANTI JOIN {newer} AS t ON {on}")];
+        upsert.after.push(format!("DROP TABLE {newer}"));
+        upsert
     }
 }

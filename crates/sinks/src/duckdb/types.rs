@@ -2,9 +2,6 @@
 
 use mergeline_core::data::{Bound, Column, ColumnType, text::NUMERIC_SCALE};
 
-use super::DuckDbDialect;
-use mergeline_sql::Dialect;
-
 pub(super) fn name(ty: &ColumnType) -> String {
     match ty {
         ColumnType::Int64 => "BIGINT".into(),
@@ -21,7 +18,7 @@ pub(super) fn name(ty: &ColumnType) -> String {
         ColumnType::Struct(fields) => {
             let fields: Vec<_> = fields
                 .iter()
-                .map(|f| format!("{} {}", DuckDbDialect.identifier(&f.name), name(&f.ty)))
+                .map(|f| format!("\"{}\" {}", f.name.replace('"', "\"\""), name(&f.ty)))
                 .collect();
             format!("STRUCT({})", fields.join(", "))
         }
@@ -32,14 +29,12 @@ pub(super) fn name(ty: &ColumnType) -> String {
 /// The column `name` of DuckDB's type `native`. A type with no counterpart, such as an enum, travels as text.
 pub(super) fn column(name: String, native: &str) -> Column {
     let (ty, bounds) = parse(native).unwrap_or((ColumnType::String, Vec::new()));
-    let unquoted = |text: &str| text.replace('"', "");
-    let is_usual = unquoted(&self::name(&ty)) == unquoted(native);
+    let is_usual = self::name(&ty).replace('"', "") == native.replace('"', "");
     if is_usual { Column::new(name, ty) } else { Column::new(name, ty).with_native(native, bounds) }
 }
 
 /// A column of a query's result, in a type that shows it without rounding.
 pub(super) fn for_display(column: &Column) -> Column {
-    let is_too_fine = |bound: &Bound| matches!(bound, Bound::Decimal(_, scale) if *scale > NUMERIC_SCALE);
     match &column.native {
         // It is what `sum` gives for integers, which are numbers in JSON.
         Some(native) if native.name == "HUGEINT" => Column::new(&column.name, ColumnType::Int64),
@@ -50,25 +45,27 @@ pub(super) fn for_display(column: &Column) -> Column {
     }
 }
 
+fn is_too_fine(bound: &Bound) -> bool {
+    matches!(bound, Bound::Decimal(_, scale) if *scale > NUMERIC_SCALE)
+}
+
 fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
     if let Some(item) = native.strip_suffix("[]") {
         let (item, bounds) = parse(item).filter(|(item, _)| !matches!(item, ColumnType::Array(_)))?;
         return Some((ColumnType::Array(Box::new(item)), bounds));
     }
-    let arguments = |prefix: &str| native.strip_prefix(prefix)?.strip_suffix(')');
-    if let Some(fields) = arguments("STRUCT(") {
+    if let Some(fields) = arguments(native, "STRUCT(") {
         return Some((
             ColumnType::Struct(split_fields(fields).map(field).collect::<Option<_>>()?),
             Vec::new(),
         ));
     }
-    if let Some((precision, scale)) = arguments("DECIMAL(").and_then(|both| both.split_once(',')) {
+    if let Some((precision, scale)) = arguments(native, "DECIMAL(").and_then(|both| both.split_once(',')) {
         return Some((
             ColumnType::Numeric,
             vec![Bound::Decimal(precision.parse().ok()?, scale.parse().ok()?)],
         ));
     }
-    let integer = |min: i64, max: i64| (ColumnType::Int64, vec![Bound::Integer(min, max)]);
     Some(match native {
         "TINYINT" => integer(i8::MIN.into(), i8::MAX.into()),
         "SMALLINT" => integer(i16::MIN.into(), i16::MAX.into()),
@@ -85,6 +82,14 @@ fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
         "TIMESTAMP_NS" => (ColumnType::Datetime, Vec::new()),
         _ => (ColumnType::scalars().find(|ty| name(ty) == native)?, Vec::new()),
     })
+}
+
+fn arguments<'a>(native: &'a str, prefix: &str) -> Option<&'a str> {
+    native.strip_prefix(prefix)?.strip_suffix(')')
+}
+
+fn integer(min: i64, max: i64) -> (ColumnType, Vec<Bound>) {
+    (ColumnType::Int64, vec![Bound::Integer(min, max)])
 }
 
 /// Splits at the commas that are inside neither quotes nor parentheses.

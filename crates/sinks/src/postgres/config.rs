@@ -1,6 +1,6 @@
 //! Where the server is: the URL first, then the `PG*` variables, as `psql` has it.
 
-use std::{collections::BTreeMap, env};
+use std::{collections::BTreeMap, env, path::PathBuf};
 
 use mergeline_core::{Error, Result};
 use percent_encoding::percent_decode_str;
@@ -22,19 +22,21 @@ pub(super) struct PostgresConfig {
     pub password: Option<String>,
 }
 
-#[derive(Clone)]
 pub(super) struct Server {
-    pub config: Config,
+    /// One for each host, in the order in which to try them.
+    pub hosts: Vec<Config>,
+    pub passfile: Option<PathBuf>,
     pub tls: Tls,
     pub label: String,
 }
 
 /// Each connection parameter that the environment can give, with its variable.
-const VARIABLES: [(&str, &str); 12] = [
+const VARIABLES: [(&str, &str); 13] = [
     ("host", "PGHOST"),
     ("port", "PGPORT"),
     ("user", "PGUSER"),
     ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
     ("dbname", "PGDATABASE"),
     ("options", "PGOPTIONS"),
     ("application_name", "PGAPPNAME"),
@@ -47,21 +49,21 @@ const VARIABLES: [(&str, &str); 12] = [
 const DEFAULTS: [(&str, &str); 4] =
     [("host", "localhost"), ("port", "5432"), ("application_name", "mergeline"), ("connect_timeout", "20")];
 
-pub(super) type Parameters = BTreeMap<String, String>;
+type Parameters = BTreeMap<String, String>;
 
 impl PostgresConfig {
     pub(super) fn server(&self) -> Result<Server> {
         let mut parameters = self.parameters(|name| env::var(name).ok())?;
-        let get = |key: &str| parameters.get(key).map_or("", String::as_str);
-        let label = format!("postgres://{}:{}/{}", get("host"), get("port"), get("dbname"));
-        let tls = Tls::take_from(&mut parameters)?;
-        let pair = |(key, value): (&String, &String)| {
-            format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"))
-        };
-        let mut config: Config =
-            parameters.iter().map(pair).collect::<String>().parse().map_err(|_| malformed())?;
-        config.ssl_mode(tls.mode());
-        Ok(Server { config, tls, label })
+        let [host, port, database] =
+            ["host", "port", "dbname"].map(|key| parameters.get(key).map_or("", |v| v));
+        let label = format!("postgres://{host}:{port}/{database}");
+        let (tls, passfile) = (Tls::take_from(&mut parameters)?, parameters.remove("passfile"));
+        let hosts = each_host(&parameters).ok_or_else(malformed)?;
+        let mut hosts = hosts.iter().map(|host| client_config(host, &tls)).collect::<Result<Vec<_>>>()?;
+        if parameters.get("load_balance_hosts").is_some_and(|order| order == "random") {
+            fastrand::shuffle(&mut hosts);
+        }
+        Ok(Server { hosts, passfile: passfile.map(PathBuf::from), tls, label })
     }
 
     fn parameters(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Parameters> {
@@ -73,6 +75,30 @@ impl PostgresConfig {
         parameters.extend(inherited.chain(given).chain(password).filter(|(_, value)| !value.is_empty()));
         Ok(parameters)
     }
+}
+
+/// The parameters for each of several hosts. `None` if the lists of hosts and ports differ in length.
+fn each_host(parameters: &Parameters) -> Option<Vec<Parameters>> {
+    let mut hosts = vec![parameters.clone(); parameters.get("host")?.split(',').count()];
+    for key in ["host", "hostaddr", "port"] {
+        let values: Vec<&str> = parameters.get(key).iter().flat_map(|list| list.split(',')).collect();
+        if values.len() > 1 && values.len() != hosts.len() {
+            return None;
+        }
+        for (host, value) in hosts.iter_mut().zip(values.into_iter().cycle()) {
+            host.insert(key.into(), value.into());
+        }
+    }
+    Some(hosts)
+}
+
+fn client_config(parameters: &Parameters, tls: &Tls) -> Result<Config> {
+    let pairs = (parameters.iter())
+        .map(|(key, value)| format!("{key}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'")));
+    // The cause is not kept, since it may quote a piece of a password.
+    let mut config: Config = pairs.collect::<String>().parse().map_err(|_| malformed())?;
+    config.ssl_mode(tls.mode());
+    Ok(config)
 }
 
 /// It repeats nothing of the URL, any piece of which may be part of a password.
@@ -90,11 +116,10 @@ fn parse_url(text: &str) -> Option<Vec<(String, String)>> {
     let pairs = url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty());
     let query: Vec<_> = pairs.map(|pair| pair.split_once('=')).collect::<Option<_>>()?;
     // Where a password holds a bare / ? or #, its rest has ended up after the host.
-    let is_word = |key: &str| key.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     if url.cannot_be_a_base()
         || url.path().contains('@')
         || url.fragment().is_some()
-        || !query.iter().all(|(key, _)| is_word(key))
+        || !query.iter().all(|(key, _)| key.chars().all(|c| c.is_ascii_lowercase() || c == '_'))
     {
         return None;
     }
@@ -106,9 +131,10 @@ fn parse_url(text: &str) -> Option<Vec<(String, String)>> {
         ("password", url.password().unwrap_or_default()),
         ("dbname", url.path().trim_start_matches('/')),
     ];
-    let decode =
-        |(key, value): (&str, &str)| Some((key.into(), percent_decode_str(value).decode_utf8().ok()?.into()));
-    parts.into_iter().chain(query).map(decode).collect()
+    let pairs = parts.into_iter().chain(query);
+    pairs
+        .map(|(key, value)| Some((key.into(), percent_decode_str(value).decode_utf8().ok()?.into())))
+        .collect()
 }
 
 #[cfg(test)]
@@ -116,8 +142,9 @@ mod tests {
     use super::*;
 
     fn parameters(url: &str) -> Result<String> {
-        let variable = |name: &str| ["PGPORT", "PGUSER"].contains(&name).then(|| format!("${name}"));
-        let all = PostgresConfig { url: url.into(), password: None }.parameters(variable)?;
+        let config = PostgresConfig { url: url.into(), password: None };
+        let all =
+            config.parameters(|name| ["PGPORT", "PGUSER"].contains(&name).then(|| format!("${name}")))?;
         Ok(["host", "port", "user", "password", "dbname"]
             .map(|key| all.get(key).map_or("-", |v| v))
             .join(" "))

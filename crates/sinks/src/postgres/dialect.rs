@@ -1,4 +1,4 @@
-//! PostgreSQL's SQL.
+//! PostgreSQL's SQL. It gives the same results whatever the database's collation.
 
 use mergeline_core::{
     data::{Column, ColumnType},
@@ -6,15 +6,12 @@ use mergeline_core::{
 };
 
 use super::types;
-use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
+use crate::exact_text::{self, TextTests};
+use mergeline_sql::{Dialect, MergeParts, TransactionalDialect, Upsert, comma_list, hex};
 
 pub(super) struct PostgresDialect;
 
 impl Dialect for PostgresDialect {
-    fn style(&self) -> Style {
-        Style::default()
-    }
-
     fn type_name(&self, ty: &ColumnType) -> String {
         types::name(ty)
     }
@@ -62,8 +59,21 @@ impl Dialect for PostgresDialect {
             (ColumnType::Int64, ColumnType::Bool) | (ColumnType::Bool, ColumnType::Int64) => {
                 format!("CAST(CAST({sql} AS integer) AS {name})")
             }
+            // Only `numeric` reads `12.0`.
+            (ColumnType::String, ColumnType::Int64) => format!("CAST(CAST({sql} AS numeric) AS {name})"),
             _ => format!("CAST({sql} AS {name})"),
         }
+    }
+
+    fn text_misfit(&self, sql: &str, from: &Column, to: &Column) -> Option<String> {
+        exact_text::misfit(self, sql, from, to)
+    }
+
+    /// Arrays of different lengths cannot be the items of another, so they are collected as text.
+    fn first_present(&self, sql: &str, column: &Column, over: &str) -> Option<String> {
+        let (name, present) = (self.column_type(column), format!("FILTER (WHERE {sql} IS NOT NULL){over}"));
+        let item = if name.ends_with("[]") { format!("CAST({sql} AS text)") } else { sql.to_owned() };
+        Some(format!("CAST((array_agg({item}) {present})[1] AS {name})"))
     }
 
     fn for_reading(&self, sql: &str, column: &Column) -> String {
@@ -71,12 +81,34 @@ impl Dialect for PostgresDialect {
     }
 }
 
+impl TextTests for PostgresDialect {
+    fn finds(&self, text: &str, pattern: &str) -> String {
+        format!("({text} ~ {})", self.string(pattern))
+    }
+
+    /// A float converts to `numeric` with 15 digits only, so this asks whether the integer fits in 53 bits
+    /// and a power of two.
+    fn is_same_integer(&self, text: &str, _: &str) -> String {
+        let size = format!("abs(CAST({text} AS numeric(400, 30)))");
+        format!("(mod({size}, power(2.0, greatest(floor(log(2, {size})) - 52, 0))) = 0)")
+    }
+
+    /// What is stored as `json` keeps its text.
+    fn changes_a_part(&self, text: &str, value: &str, ty: &ColumnType) -> String {
+        let Some((item, _)) = types::array_item(ty) else { return "FALSE".into() };
+        let is_changed = exact_text::changes(self, "item.text", "item.value", item);
+        format!(
+            "EXISTS (SELECT FROM unnest(CAST({text} AS text[]), {value}) AS item (text, value) WHERE {is_changed})"
+        )
+    }
+}
+
 impl TransactionalDialect for PostgresDialect {
     /// An advisory lock, because the target's tables may not exist yet.
-    fn begin(&self, target: &str) -> Vec<String> {
+    fn lock(&self, target: &str) -> Option<String> {
         let schema = if target.contains('.') { "" } else { "coalesce(current_schema(), '') || '.' || " };
         let key = format!("hashtextextended('mergeline:' || {schema}{}, 0)", self.string(target));
-        vec!["BEGIN".into(), format!("SELECT pg_advisory_xact_lock({key})")]
+        Some(format!("SELECT pg_advisory_xact_lock({key})"))
     }
 
     /// The batch's values count, also in an adopted table's identity column.
@@ -118,6 +150,6 @@ impl TransactionalDialect for PostgresDialect {
             merge.columns(),
             merge.row(),
         );
-        Upsert { writes: vec![statement], ..Upsert::default() }
+        Upsert::new(vec![statement])
     }
 }

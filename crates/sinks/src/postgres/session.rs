@@ -1,133 +1,192 @@
-//! A connection that is made again after it is lost, and whose statements can be interrupted.
+//! What the transactional sink asks of PostgreSQL. Results travel as text, and batches in binary.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, future::ready};
 
+use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use mergeline_core::{CancellationToken, Error, ErrorKind, Result, data::Column, sink::Rows};
-use tokio_postgres::{Client, SimpleQueryMessage};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use mergeline_core::{
+    Error, Result,
+    data::{Column, Row},
+    plan::Table,
+    quoted,
+    sink::{Batches, Catalog, Intent, Rows, ValueCheck},
+};
+use mergeline_sql::{Dialect, Session, Stop, TransactionalDialect};
+use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, types::Type};
 
-use super::{config::Server, errors::classify, types};
-use mergeline_sql::Stop;
+use super::{copy, dialect::PostgresDialect, errors::classify, inspect, link::Link, replication, types};
+use crate::width::check_width;
 
 const PAGE_ROWS: usize = 1024;
+/// The server silently cuts a longer name.
+const LONGEST_NAME: usize = 63;
+const MOST_COLUMNS: usize = 1600;
 
-/// Results are read as text, so its form is fixed. After taking a target's lock, a transaction must see
-/// what the last holder committed, which only `read committed` does. The rest is for speed.
-const SETTINGS: &str = "
-    SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3; SET bytea_output = 'hex';
-    SET standard_conforming_strings = on; SET client_min_messages = warning;
-    SET default_transaction_isolation = 'read committed';
-    SET jit = off; SET default_statistics_target = 10;
-    SET work_mem = '64MB'; SET maintenance_work_mem = '256MB'; SET temp_buffers = '64MB';
-";
-
-pub(super) struct Session {
-    pub server: Server,
-    tls: MakeRustlsConnect,
-    /// `None` once the runner has been told that the connection is lost.
-    client: Option<Client>,
-    cancel: CancellationToken,
+pub(super) struct PostgresSession {
+    link: Link,
+    /// The inspected tables in which row-level security may hide rows from this role.
+    partly_hidden: BTreeSet<String>,
 }
 
-impl Session {
-    pub(super) async fn open(server: Server, cancel: &CancellationToken) -> Result<Self> {
-        let mut session = Self { tls: server.tls.connector()?, server, client: None, cancel: cancel.clone() };
-        // A server that was never reached is more likely misnamed than restarting.
-        let client = session.connect().await.map_err(|error| match error.kind() {
-            ErrorKind::Unknown => Error::fatal(error.message())
-                .with_hint("check the host, the port and sslmode, and that the server runs"),
-            _ => error,
-        })?;
-        session.client = Some(client);
-        Ok(session)
+impl PostgresSession {
+    pub(super) fn new(link: Link) -> Self {
+        Self { link, partly_hidden: BTreeSet::new() }
     }
 
-    async fn connect(&self) -> Result<Client> {
-        let connecting = async {
-            let (client, connection) = self.server.config.connect(self.tls.clone()).await?;
-            let version = connection.parameter("server_version").unwrap_or_default().to_owned();
-            tokio::spawn(connection);
-            client.batch_execute(SETTINGS).await.map(|()| (client, version))
+    /// A hidden row would stay beside the one that is meant to replace it.
+    fn check_visibility(&self, intent: &Intent<'_>) -> Result<()> {
+        let Some(name) = intent.layout.names().find(|name| self.partly_hidden.contains(*name)) else {
+            return Ok(());
         };
-        let connected = self.cancel.run_until_cancelled(connecting).await.ok_or_else(Error::interrupted)?;
-        let (client, version) = connected
-            .map_err(|error| classify(&error).at(format!("cannot connect to {}", self.server.label)))?;
-        match version.split(|c: char| !c.is_ascii_digit()).next().and_then(|major| major.parse().ok()) {
-            Some(0..15_u32) => {
-                Err(Error::fatal(format!("the server is PostgreSQL {version}, and MERGE needs 15 or later")))
-            }
-            _ => Ok(client),
-        }
+        Err(Error::refused(format!("row-level security may hide rows of {} from this role", quoted(name)))
+            .with_hint(
+                "load as a role with BYPASSRLS, or as the table's owner with NO FORCE ROW LEVEL SECURITY",
+            ))
+    }
+}
+
+#[async_trait]
+impl Session for PostgresSession {
+    fn dialect(&self) -> &dyn TransactionalDialect {
+        &PostgresDialect
     }
 
-    /// Asks the server to cancel what it is doing, over and over, once the user has interrupted.
-    fn interrupter(
-        &self,
-        client: &Client,
-        stop: Stop,
-    ) -> impl Future<Output = std::convert::Infallible> + use<> {
-        let (token, tls) = (client.cancel_token(), self.tls.clone());
-        let cancel = if stop == Stop::Never { CancellationToken::new() } else { self.cancel.clone() };
-        async move {
-            cancel.cancelled().await;
-            loop {
-                drop(token.cancel_query(tls.clone()).await);
-                tokio::time::sleep(Duration::from_millis(200)).await;
-            }
-        }
+    fn label(&self) -> String {
+        self.link.label().to_owned()
     }
 
-    pub(super) async fn call<T>(
-        &mut self,
-        stop: Stop,
-        work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
-    ) -> Result<T> {
-        let client = match self.client.take() {
-            Some(client) => client,
-            // There is nothing to commit or to clean up on a new connection.
-            None if stop == Stop::Never => {
-                return Err(Error::new(ErrorKind::Unknown, "the connection is lost"));
-            }
-            None => self.connect().await?,
-        };
-        let result = tokio::select! {
-            result = work(&client) => result.map_err(|error| classify(&error)),
-            never = self.interrupter(&client, stop) => match never {},
-        };
-        let is_lost = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unknown);
-        self.client = (!is_lost).then_some(client);
-        result.map_err(|error| {
-            if stop != Stop::Never && self.cancel.is_cancelled() { Error::interrupted() } else { error }
-        })
+    fn value_check(&self) -> ValueCheck {
+        types::texts_with_nul
     }
 
-    pub(super) async fn rows(&mut self, sql: &str, columns: Vec<Column>) -> Result<Rows> {
+    fn admit(&self, intent: &Intent<'_>) -> Result<()> {
+        let relations = intent.layout.names().filter_map(|name| name.rsplit('.').next());
+        check_lengths(
+            relations,
+            "shorten the target's name, which needs room for suffixes such as __rejects",
+        )?;
+        let columns = intent.layout.tables.iter().flat_map(|table| &table.columns);
+        check_lengths(columns.map(|column| column.name.as_str()), "give the column a shorter name")?;
+        check_width(intent, "PostgreSQL", MOST_COLUMNS)?;
+        self.check_visibility(intent)
+    }
+
+    async fn execute(&mut self, sql: &str, stop: Stop) -> Result<u64> {
+        self.link.call(stop, async |client| client.execute_typed(sql, &[]).await).await
+    }
+
+    async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows> {
         // Most of a query's time and most failures come before its first row.
-        let start = async |client: &Client| {
-            let messages = client.simple_query_raw(sql).await?.try_filter_map(|message| {
-                std::future::ready(Ok(if let SimpleQueryMessage::Row(row) = message {
-                    Some(row)
-                } else {
-                    None
-                }))
-            });
-            let mut rows = Box::pin(messages.fuse());
+        let started = self.link.call_and_stream(async |client| {
+            let messages = client.simple_query_raw(sql).await?;
+            let mut rows = Box::pin(messages.try_filter_map(|message| ready(Ok(row_of(message)))).fuse());
             Ok((rows.try_next().await?, rows))
-        };
-        let (first, rest) = self.call(Stop::OnInterrupt, start).await?;
-        let (types, cancel) = (columns.clone(), self.cancel.clone());
-        let pages = stream::iter(first.map(Ok)).chain(rest).try_ready_chunks(PAGE_ROWS).map(move |page| {
-            let rows = page.map_err(|error| classify(&error.1))?;
-            let cells = |row: &tokio_postgres::SimpleQueryRow| {
-                types.iter().enumerate().map(|(at, column)| types::decode(row.get(at), &column.ty)).collect()
-            };
-            if cancel.is_cancelled() {
-                Err(Error::interrupted())
-            } else {
-                Ok(rows.iter().map(cells).collect())
-            }
         });
-        Ok(Rows::new(columns, pages))
+        let ((first, rest), ended) = started.await?;
+        let (types, cancel) = (columns.to_vec(), self.link.cancel.clone());
+        let pages = stream::iter(first.map(Ok)).chain(rest).try_ready_chunks(PAGE_ROWS).map(move |page| {
+            let rows = page.map_err(|error| classify(error.1))?;
+            Ok(rows.iter().map(|row| decode(row, &types)).collect())
+        });
+        let pages = pages.chain(stream::once(ended).try_filter_map(|()| ready(Ok(None))));
+        let pages = pages.take_until(cancel.clone().cancelled_owned());
+        let interrupt = stream::once(async move { cancel.is_cancelled().then(|| Err(Error::interrupted())) });
+        Ok(Rows::new(columns.to_vec(), pages.chain(interrupt.filter_map(ready))))
     }
+
+    async fn query(&mut self, sql: &str) -> Result<Rows> {
+        let described = self.link.call(Stop::OnInterrupt, async |client| result_columns(client, sql).await);
+        let (columns, is_client_spent) = described.await?;
+        let rows = match columns.is_empty() {
+            true => self.link.execute_alone(sql).await.map(|()| Rows::new(Vec::new(), stream::empty())),
+            false => self.select(sql, &columns).await,
+        };
+        if is_client_spent && !self.link.keeps_process {
+            self.link.forget_connection();
+        }
+        rows
+    }
+
+    async fn inspect(&mut self, names: &[String]) -> Result<Catalog> {
+        let tables: Vec<String> = names.iter().map(|name| PostgresDialect.table(name)).collect();
+        let found =
+            self.link.call(Stop::OnInterrupt, async |client| inspect::relations(client, &tables).await);
+        let found = found.await?;
+        self.partly_hidden.retain(|name| !names.contains(name));
+        let partly_hidden = found.iter().filter(|found| found.hides_rows);
+        self.partly_hidden.extend(partly_hidden.map(|found| names[found.place].clone()));
+        Ok(found.into_iter().map(|found| (names[found.place].clone(), found.relation)).collect())
+    }
+
+    async fn ingest(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()> {
+        let table = PostgresDialect.staged(name, columns);
+        self.link.begin(Stop::OnInterrupt).await?;
+        let copied = self
+            .link
+            .call(Stop::OnInterrupt, async |client| copy::into(client, &table, columns, batches).await);
+        let result = copied.await.flatten();
+        result.and(self.link.end("END").await)
+    }
+
+    async fn describe(&mut self, name: &str, _: &str) -> Result<Vec<Column>> {
+        let table = [PostgresDialect.staged(name, &[])];
+        let found =
+            self.link.call(Stop::OnInterrupt, async |client| inspect::relations(client, &table).await);
+        Ok(found.await?.into_iter().flat_map(|found| found.relation.columns).collect())
+    }
+
+    fn keep_temporary_tables(&mut self, are_needed: bool) {
+        self.link.keeps_process = are_needed;
+    }
+
+    async fn begin(&mut self) -> Result<()> {
+        self.link.begin(Stop::OnInterrupt).await
+    }
+
+    async fn prepare_changes(&mut self, tables: &[&Table]) -> Result<()> {
+        let tables: Vec<String> = tables.iter().map(|table| PostgresDialect.table(&table.name)).collect();
+        self.link
+            .call(Stop::OnInterrupt, async |client| replication::give_identity(client, &tables).await)
+            .await
+    }
+
+    async fn check_deferred_constraints(&mut self) -> Result<()> {
+        self.execute("SET CONSTRAINTS ALL IMMEDIATE", Stop::OnInterrupt).await.map(drop)
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        self.link.commit().await
+    }
+
+    async fn roll_back(&mut self) -> Result<()> {
+        self.link.end("ABORT").await
+    }
+}
+
+fn check_lengths<'a>(mut names: impl Iterator<Item = &'a str>, hint: &str) -> Result<()> {
+    let Some(name) = names.find(|name| name.len() > LONGEST_NAME) else { return Ok(()) };
+    let message = format!("{} is longer than PostgreSQL's {LONGEST_NAME} bytes", quoted(name));
+    Err(Error::refused(message).with_hint(hint))
+}
+
+/// The columns that a user's statement gives, and whether the client must not be used for another.
+async fn result_columns(client: &Client, sql: &str) -> Result<(Vec<Column>, bool), tokio_postgres::Error> {
+    let statement = client.prepare(sql).await?;
+    let columns = statement.columns().iter();
+    // To look up a type of the user's, the client prepares statements that it never closes. They would
+    // stay behind in a pooler's server process, in the way of the next client.
+    let has_own_types = columns.clone().any(|column| Type::from_oid(column.type_().oid()).is_none());
+    if has_own_types {
+        client.batch_execute("DEALLOCATE ALL").await?;
+    }
+    let columns = columns.map(|column| Column::new(column.name(), types::of_result(column.type_())));
+    Ok((columns.collect(), has_own_types))
+}
+
+fn row_of(message: SimpleQueryMessage) -> Option<SimpleQueryRow> {
+    if let SimpleQueryMessage::Row(row) = message { Some(row) } else { None }
+}
+
+fn decode(row: &SimpleQueryRow, columns: &[Column]) -> Row {
+    columns.iter().enumerate().map(|(at, column)| types::decode(row.get(at), &column.ty)).collect()
 }

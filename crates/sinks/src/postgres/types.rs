@@ -87,10 +87,9 @@ fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
     let (head, modifier, tail) =
         (pieces.next()?, pieces.next().unwrap_or_default(), pieces.next().unwrap_or_default());
     let numbers: Vec<u32> = modifier.split(',').filter_map(|number| number.parse().ok()).collect();
-    let integer = |min: i64, max: i64| (ColumnType::Int64, Some(Bound::Integer(min, max)));
     let (ty, bound) = match (format!("{head}{tail}").as_str(), &numbers[..]) {
-        ("smallint", _) => integer(i16::MIN.into(), i16::MAX.into()),
-        ("integer", _) => integer(i32::MIN.into(), i32::MAX.into()),
+        ("smallint", _) => (ColumnType::Int64, Some(Bound::Integer(i16::MIN.into(), i16::MAX.into()))),
+        ("integer", _) => (ColumnType::Int64, Some(Bound::Integer(i32::MIN.into(), i32::MAX.into()))),
         ("real", _) => (ColumnType::Float64, Some(Bound::Float32)),
         ("numeric", &[precision, scale]) => (ColumnType::Numeric, Some(Bound::Decimal(precision, scale))),
         ("numeric", _) => (ColumnType::Numeric, None),
@@ -111,26 +110,30 @@ fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
 pub(super) fn decode(text: Option<&str>, ty: &ColumnType) -> Value {
     let Some(text) = text else { return Value::Null };
     let value = match text.strip_prefix("\\x").filter(|_| *ty == ColumnType::Bytes) {
-        Some(hex) => {
-            let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-            (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>().map(Value::Bytes)
-        }
+        Some(hex) => from_hex(hex).map(Value::Bytes),
         None => Value::parse(text, ty),
     };
     value.unwrap_or_else(|| Value::String(text.to_owned()))
 }
 
+fn from_hex(hex: &str) -> Option<Vec<u8>> {
+    (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok()).collect()
+}
+
+/// The sink's [`ValueCheck`](mergeline_core::sink::ValueCheck).
 pub(super) fn texts_with_nul(column: &Column, _: bool, values: &dyn Array) -> Vec<(usize, String)> {
-    let has_nul =
-        |texts: &dyn Array| texts.as_string_opt::<i32>().is_some_and(|texts| texts.value_data().contains(&0));
     // One look at the whole buffer clears almost every batch.
-    if !has_nul(values.as_list_opt::<i32>().map_or(values, |list| list.values())) {
+    let texts = values.as_list_opt::<i32>().map_or(values, |list| list.values()).as_string_opt::<i32>();
+    if !texts.is_some_and(|texts| texts.value_data().contains(&0)) {
         return Vec::new();
     }
-    let is_bad = |value: &Value| value.as_str().is_some_and(|text| text.contains('\0'));
-    let rows = (0..values.len()).filter(|&row| match column.ty.value_at(values, row) {
-        Value::Array(items) => items.iter().any(is_bad),
-        value => is_bad(&value),
-    });
+    let rows = (0..values.len()).filter(|&row| has_nul(&column.ty.value_at(values, row)));
     rows.map(|row| (row, "holds a NUL character, which PostgreSQL cannot store".into())).collect()
+}
+
+fn has_nul(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_nul),
+        _ => value.as_str().is_some_and(|text| text.contains('\0')),
+    }
 }

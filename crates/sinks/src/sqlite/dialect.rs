@@ -1,4 +1,4 @@
-//! SQLite's SQL.
+//! SQLite's SQL. Only a run's own statements call our functions, so views work in any program.
 
 use mergeline_core::{
     Result,
@@ -62,12 +62,8 @@ impl Dialect for SqliteDialect {
     }
 
     fn row_hash(&self, values: &[(Column, String)]) -> String {
-        let call = |arguments: Vec<&str>| format!("{}({})", functions::HASH, comma_list(arguments));
-        let parts: Vec<String> = values
-            .chunks(MOST_ARGUMENTS)
-            .map(|some| call(some.iter().map(|(_, sql)| &**sql).collect()))
-            .collect();
-        call(parts.iter().map(String::as_str).collect())
+        let parts = values.chunks(MOST_ARGUMENTS).map(|some| hash_of(some.iter().map(|(_, sql)| sql)));
+        hash_of(parts)
     }
 
     fn as_text(&self, sql: &str) -> String {
@@ -92,14 +88,26 @@ impl Dialect for SqliteDialect {
         format!("({sql} IS NOT NULL AND {} IS NULL)", self.cast(sql, from, to))
     }
 
+    fn first_present(&self, sql: &str, _: &Column, over: &str) -> Option<String> {
+        Some(format!("{}({sql}){over}", functions::FIRST_PRESENT))
+    }
+
     fn for_reading(&self, sql: &str, _: &Column) -> String {
         sql.to_owned()
     }
 }
 
+fn hash_of(values: impl Iterator<Item = impl AsRef<str>>) -> String {
+    format!("{}({})", functions::HASH, comma_list(values))
+}
+
 impl TransactionalDialect for SqliteDialect {
-    fn begin(&self, _: &str) -> Vec<String> {
-        vec!["BEGIN IMMEDIATE".into()]
+    fn begin(&self) -> String {
+        "BEGIN IMMEDIATE".into()
+    }
+
+    fn lock(&self, _: &str) -> Option<String> {
+        None
     }
 
     /// An adopted table's own `ON CONFLICT REPLACE` or `IGNORE` would drop rows unnoticed.
@@ -170,6 +178,6 @@ impl TransactionalDialect for SqliteDialect {
                 ),
             ],
         };
-        Upsert { writes, ..Upsert::default() }
+        Upsert::new(writes)
     }
 }

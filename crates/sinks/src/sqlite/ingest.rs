@@ -10,37 +10,49 @@ use mergeline_core::{
     data::{Column, ColumnType, text},
     sink::Batches,
 };
-use rusqlite::{Connection, Statement, types::Null};
+use rusqlite::{CachedStatement, Statement, types::Null};
 
-use super::{SqliteDialect, codec, session::Session};
+use super::{codec, connection::Connection, dialect::SqliteDialect};
 use mergeline_sql::Dialect;
 
 /// Values in one `INSERT`. Starting a statement costs as much as writing several values.
 const VALUES_AT_ONCE: usize = 500;
 
 pub(super) fn fill(
-    session: &Session,
+    connection: &Connection,
     cancel: &CancellationToken,
     name: &str,
     columns: &[Column],
     mut batches: Batches,
 ) -> Result<()> {
     let table = SqliteDialect.staged(name, columns);
-    let transaction = session.connection.unchecked_transaction().map_err(|error| session.explain(&error))?;
+    let transaction = connection.db.unchecked_transaction().map_err(|error| connection.classify(error))?;
     while let Some(batch) = batches.blocking_recv().transpose()? {
         // Only preparing can meet another process's lock, and that comes before the first row.
-        session.patiently(cancel, |db| insert(db, &table, columns, &batch))?;
+        connection.retry_while_busy(cancel, |db| insert(db, &table, columns, &batch))?;
     }
-    transaction.commit().map_err(|error| session.explain(&error))
+    transaction.commit().map_err(|error| connection.classify(error))
 }
 
-fn insert(db: &Connection, table: &str, columns: &[Column], batch: &RecordBatch) -> rusqlite::Result<()> {
-    let prepare = |rows: usize| {
-        let row = format!("({})", vec!["?"; columns.len()].join(","));
-        db.prepare_cached(&format!("INSERT INTO {table} VALUES {}", vec![row; rows].join(",")))
-    };
+fn prepare<'a>(
+    db: &'a rusqlite::Connection,
+    table: &str,
+    columns: usize,
+    rows: usize,
+) -> rusqlite::Result<CachedStatement<'a>> {
+    let row = format!("({})", vec!["?"; columns].join(","));
+    db.prepare_cached(&format!("INSERT INTO {table} VALUES {}", vec![row; rows].join(",")))
+}
+
+fn insert(
+    db: &rusqlite::Connection,
+    table: &str,
+    columns: &[Column],
+    batch: &RecordBatch,
+) -> rusqlite::Result<()> {
     let at_once = (VALUES_AT_ONCE / columns.len()).clamp(1, batch.num_rows().max(1));
-    let (mut many, mut one) = (prepare(at_once)?, prepare(1)?);
+    let (mut many, mut one) =
+        (prepare(db, table, columns.len(), at_once)?, prepare(db, table, columns.len(), 1)?);
     let (mut start, mut scratch) = (0, String::new());
     while start < batch.num_rows() {
         let (statement, rows) =

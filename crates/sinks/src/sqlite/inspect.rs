@@ -7,8 +7,8 @@ use mergeline_core::{
 };
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, types::Value as Stored};
 
-use super::{SqliteDialect, codec, functions};
-use mergeline_sql::Dialect;
+use super::{codec, dialect::SqliteDialect, functions};
+use mergeline_sql::{Dialect, comma_list};
 
 pub(super) fn catalog(db: &Connection, names: &[String]) -> Result<Catalog> {
     // One read transaction, so that a rival's commit is seen whole or not at all.
@@ -34,19 +34,28 @@ fn is_view(db: &Connection, name: &str) -> Result<bool> {
     }
 }
 
+/// `table_info` leaves generated columns out.
 fn table(db: &Connection, name: &str) -> Result<Relation> {
     let mut relation = Relation::new(RelationKind::Table, Vec::new());
     let mut primary_key = Vec::new();
-    let mut columns =
-        db.prepare_cached("SELECT name, type, \"notnull\", pk FROM pragma_table_info(?1, 'main')")?;
-    for found in columns.query_map([name], |row| <(String, String, bool, bool)>::try_from(row))? {
-        let (column, declaration, not_null, is_key) = found?;
+    let mut columns = db.prepare_cached(
+        "SELECT name, type, \"notnull\", pk, coalesce(upper(dflt_value), 'NULL') <> 'NULL' \
+         FROM pragma_table_info(?1, 'main')",
+    )?;
+    for found in columns.query_map([name], |row| <(String, String, bool, bool, bool)>::try_from(row))? {
+        let (column, declaration, not_null, is_key, has_default) = found?;
         relation.not_null.extend(not_null.then(|| column.clone()));
+        relation.defaults.extend(has_default.then(|| column.clone()));
         primary_key.extend(is_key.then(|| column.clone()));
         relation.columns.push(typed(db, name, column, &declaration)?);
     }
-    // A lone INTEGER primary key is the row id, and has no index to list.
-    relation.indexes.extend((primary_key.len() == 1).then(|| Index::new(primary_key, true)));
+    // A primary key with no index to list is the row id, which numbers new rows.
+    let mut key_index =
+        db.prepare_cached("SELECT 1 FROM pragma_index_list(?1, 'main') WHERE origin = 'pk'")?;
+    if primary_key.len() == 1 && !key_index.exists([name])? {
+        relation.defaults.extend(primary_key.clone());
+        relation.indexes.push(Index::new(primary_key, true));
+    }
     let mut indexes =
         db.prepare_cached("SELECT name, \"unique\" FROM pragma_index_list(?1, 'main') WHERE NOT partial")?;
     let mut parts =
@@ -62,21 +71,15 @@ fn table(db: &Connection, name: &str) -> Result<Relation> {
 
 /// A column of a table that anyone may have made. Where the declaration leaves room, a value decides.
 fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Result<Column> {
-    let sample = |rows: u32| {
-        let (table, column) = (SqliteDialect.table(table), SqliteDialect.identifier(&name));
-        let first_rows = format!("SELECT {column} AS v FROM main.{table} LIMIT {rows}");
-        db.query_row(&format!("SELECT v FROM ({first_rows}) WHERE v NOT NULL"), [], |row| {
-            row.get::<_, Stored>(0)
-        })
-        .optional()
-    };
     let ty = match codec::declared_type(declaration) {
         // Times that are kept as numbers stay numbers.
-        Some(ty @ (ColumnType::Date | ColumnType::Datetime | ColumnType::Timestamp)) => match sample(100)? {
-            Some(Stored::Integer(_)) => ColumnType::Int64,
-            Some(Stored::Real(_)) => ColumnType::Float64,
-            _ => ty,
-        },
+        Some(ty @ (ColumnType::Date | ColumnType::Datetime | ColumnType::Timestamp)) => {
+            match sample(db, table, &name, 100)? {
+                Some(Stored::Integer(_)) => ColumnType::Int64,
+                Some(Stored::Real(_)) => ColumnType::Float64,
+                _ => ty,
+            }
+        }
         Some(ColumnType::Numeric) if codec::has_numeric_affinity(declaration) => {
             let bounds = vec![Bound::Digits(codec::REAL_DIGITS)];
             return Ok(Column::new(name, ColumnType::Numeric).with_native("NUMERIC", bounds));
@@ -91,7 +94,7 @@ fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Resul
                 .with_native(format!("TEXT COLLATE {collation}"), Vec::new()));
         }
         Some(ty) => ty,
-        None => match sample(10_000)? {
+        None => match sample(db, table, &name, 10_000)? {
             Some(Stored::Integer(_)) => ColumnType::Int64,
             Some(Stored::Real(_)) => ColumnType::Float64,
             Some(Stored::Blob(_)) => ColumnType::Bytes,
@@ -99,6 +102,13 @@ fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Resul
         },
     };
     Ok(Column::new(name, ty))
+}
+
+/// The first value of `column` that is not NULL, within the first `rows`.
+fn sample(db: &Connection, table: &str, column: &str, rows: u32) -> Result<Option<Stored>> {
+    let (table, column) = (SqliteDialect.table(table), SqliteDialect.identifier(column));
+    let first_rows = format!("SELECT {column} AS v FROM main.{table} LIMIT {rows}");
+    db.query_row(&format!("SELECT v FROM ({first_rows}) WHERE v NOT NULL"), [], |row| row.get(0)).optional()
 }
 
 fn collation(db: &Connection, table: &str, column: &str) -> Result<Option<&'static str>> {
@@ -112,37 +122,30 @@ fn collation(db: &Connection, table: &str, column: &str) -> Result<Option<&'stat
 /// declared type, so it gets the first that all its values fit.
 pub(super) fn snapshot_columns(db: &Connection, name: &str, sql: &str) -> Result<Vec<Column>> {
     let table = SqliteDialect.staged(name, &[]);
-    let infer = |name: &str| {
-        let value = SqliteDialect.identifier(name);
-        let is = |class: &str| format!("typeof({value}) IN ({class})");
-        let reads_as = |ty: &str| {
-            format!(
-                "{} AND {value} LIKE '____-__-__%' AND {}({value}, '{ty}', 0) NOT NULL",
-                is("'text'"),
-                functions::CAST
-            )
-        };
-        let candidates = [
-            (is("'integer'"), ColumnType::Int64),
-            (is("'integer', 'real'"), ColumnType::Float64),
-            (is("'blob'"), ColumnType::Bytes),
-            (reads_as("date"), ColumnType::Date),
-            (reads_as("timestamp"), ColumnType::Timestamp),
-        ];
-        let tests = candidates
-            .iter()
-            .map(|(test, _)| format!("coalesce(min({test}), 0)"))
-            .collect::<Vec<_>>()
-            .join(", ");
-        db.query_row(&format!("SELECT {tests} FROM {table} WHERE {value} NOT NULL"), [], |row| {
-            let fitting = candidates.iter().enumerate().find(|(at, _)| row.get(*at).unwrap_or(false));
-            Ok(fitting.map_or(ColumnType::String, |(_, (_, ty))| ty.clone()))
-        })
-    };
-    let column = |column: rusqlite::Column<'_>| {
-        let ty =
-            column.decl_type().and_then(codec::declared_type).map_or_else(|| infer(column.name()), Ok)?;
-        Ok(Column::new(column.name(), ty))
-    };
-    db.prepare(sql)?.columns().map(column).collect()
+    let statement = db.prepare(sql)?;
+    let columns = statement.columns().map(|column| {
+        let declared = column.decl_type().and_then(codec::declared_type);
+        Ok(Column::new(column.name(), declared.map_or_else(|| infer(db, &table, column.name()), Ok)?))
+    });
+    columns.collect()
+}
+
+fn infer(db: &Connection, table: &str, column: &str) -> Result<ColumnType> {
+    let value = SqliteDialect.identifier(column);
+    let [is_date, is_timestamp] = ["date", "timestamp"].map(|ty| {
+        let cast = format!("{}({value}, '{ty}', 0)", functions::CAST);
+        format!("typeof({value}) = 'text' AND {value} LIKE '____-__-__%' AND {cast} NOT NULL")
+    });
+    let candidates = [
+        (format!("typeof({value}) = 'integer'"), ColumnType::Int64),
+        (format!("typeof({value}) IN ('integer', 'real')"), ColumnType::Float64),
+        (format!("typeof({value}) = 'blob'"), ColumnType::Bytes),
+        (is_date, ColumnType::Date),
+        (is_timestamp, ColumnType::Timestamp),
+    ];
+    let tests = comma_list(candidates.iter().map(|(test, _)| format!("coalesce(min({test}), 0)")));
+    db.query_row(&format!("SELECT {tests} FROM {table} WHERE {value} NOT NULL"), [], |row| {
+        let fitting = candidates.iter().enumerate().find(|(at, _)| row.get(*at).unwrap_or(false));
+        Ok(fitting.map_or(ColumnType::String, |(_, (_, ty))| ty.clone()))
+    })
 }

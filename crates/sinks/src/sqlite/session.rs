@@ -1,134 +1,107 @@
-//! A SQLite connection: opening it, waiting for other processes, and explaining its failures.
+//! What the transactional sink asks of SQLite. Every call leaves the async threads for the blocking pool.
 
-use std::{path::PathBuf, time::Duration};
-
+use arrow_array::{Array, cast::AsArray, types::Decimal128Type};
+use async_trait::async_trait;
 use mergeline_core::{
     CancellationToken, Error, Result,
-    data::{Column, ColumnType},
+    data::Column,
+    quoted,
+    sink::{Batches, Catalog, Intent, Rows, ValueCheck},
 };
-use rusqlite::{Connection, ErrorCode};
+use mergeline_sql::{Session, Stop, TransactionalDialect};
 
-use super::{codec, functions};
-use crate::embedded::{POLL, Pager};
+use super::{codec, connection::Connection, dialect::SqliteDialect, ingest, inspect};
+use crate::{embedded::Blocking, width::check_width};
 
-const PAGE_ROWS: usize = 1024;
+const MOST_COLUMNS: usize = 2000;
 
-/// Foreign keys stay off, as in plain `sqlite3`, or replacing a partition would cascade into other tables.
-const SETTINGS: &str = "
-    PRAGMA foreign_keys = OFF;
-    PRAGMA synchronous = FULL;
-    PRAGMA cache_size = -65536;
-    PRAGMA threads = 2;
-    PRAGMA temp_store = FILE;
-    PRAGMA temp.page_size = 65536;
-    PRAGMA journal_size_limit = 67108864;
-";
-
-pub(super) struct Session {
-    pub connection: Connection,
-    path: PathBuf,
+pub(super) struct SqliteSession {
+    connection: Blocking<Connection>,
+    label: String,
 }
 
-impl Session {
-    /// Opens the file or, unless `is_opened`, an empty database that stands in for it.
-    pub(super) fn open(path: PathBuf, is_opened: bool, cancel: &CancellationToken) -> Result<Self> {
-        let is_new = is_opened && path.metadata().map_or(true, |file| file.len() == 0);
-        let connection = if is_opened { Connection::open(&path) } else { Connection::open_in_memory() };
-        let session = Self { connection: connection.map_err(|error| explain(&path, &error))?, path };
-        session.patiently(cancel, |db| {
-            db.busy_timeout(Duration::from_millis(100))?;
-            functions::register(db)?;
-            // With a write-ahead log, readers never wait for a load. A file of the user's keeps its mode.
-            if is_new {
-                db.execute_batch("PRAGMA journal_mode = WAL")?;
-            }
-            db.execute_batch(SETTINGS)
-        })?;
-        Ok(session)
+impl SqliteSession {
+    pub(super) fn new(connection: Connection, label: String, cancel: &CancellationToken) -> Self {
+        let handle = connection.db.get_interrupt_handle();
+        Self { connection: Blocking::new(connection, move || handle.interrupt(), cancel), label }
     }
 
-    /// Repeats `work` for as long as another process holds the lock that it needs.
-    pub(super) fn patiently<T>(
-        &self,
-        cancel: &CancellationToken,
-        mut work: impl FnMut(&Connection) -> rusqlite::Result<T>,
+    /// Does `work`, again and again while another process holds the lock that it needs.
+    async fn with_lock<T: Send + 'static>(
+        &mut self,
+        stop: Stop,
+        work: impl FnMut(&rusqlite::Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        for round in 1_u64.. {
-            match work(&self.connection) {
-                Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {}
-                result => return result.map_err(|error| self.explain(&error)),
-            }
-            if cancel.is_cancelled() {
-                break;
-            }
-            if round == 50 {
-                tracing::info!("waiting for another process to finish with {}", self.path.display());
-            }
-            std::thread::sleep(POLL);
-        }
-        Err(Error::interrupted())
-    }
-
-    pub(super) fn explain(&self, error: &rusqlite::Error) -> Error {
-        explain(&self.path, error)
-    }
-
-    /// Sends a statement's rows. Without `columns`, their types are those that the statement declares.
-    pub(super) fn stream(
-        &self,
-        sql: &str,
-        columns: Option<&[Column]>,
-        cancel: &CancellationToken,
-        pager: &mut Pager,
-    ) -> Result<()> {
-        // A statement takes its lock before its first row, so a repeat sends no row twice.
-        self.patiently(cancel, |db| {
-            let mut statement = db.prepare(sql)?;
-            let declared = statement.columns().map(|column| {
-                let ty = column.decl_type().and_then(codec::declared_type);
-                Column::new(column.name(), ty.unwrap_or(ColumnType::String))
-            });
-            let columns = columns.map_or_else(|| declared.collect(), <[Column]>::to_vec);
-            let (mut rows, mut page) = (statement.raw_query(), Vec::new());
-            while let Some(row) = rows.next()? {
-                let cells = columns
-                    .iter()
-                    .enumerate()
-                    .map(|(at, column)| Ok(codec::decode(row.get_ref(at)?, &column.ty)));
-                page.push(cells.collect::<rusqlite::Result<_>>()?);
-                if page.len() == PAGE_ROWS && !pager.send(&columns, std::mem::take(&mut page)) {
-                    return Ok(());
-                }
-            }
-            pager.send(&columns, page);
-            Ok(())
-        })
+        self.connection.run(stop, move |connection, cancel| connection.retry_while_busy(cancel, work)).await
     }
 }
 
-fn explain(path: &std::path::Path, error: &rusqlite::Error) -> Error {
-    let hint = match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            "nothing was written; check for free space beside the database and in the temporary folder (SQLITE_TMPDIR)"
+#[async_trait]
+impl Session for SqliteSession {
+    fn dialect(&self) -> &dyn TransactionalDialect {
+        &SqliteDialect
+    }
+
+    fn label(&self) -> String {
+        self.label.clone()
+    }
+
+    fn value_check(&self) -> ValueCheck {
+        unordered_numerics
+    }
+
+    fn admit(&self, intent: &Intent<'_>) -> Result<()> {
+        // SQLite renames such a column in every subquery.
+        let mut columns = intent.layout.tables.iter().flat_map(|table| &table.columns);
+        match columns
+            .find(|column| ["true", "false"].iter().any(|word| column.name.eq_ignore_ascii_case(word)))
+        {
+            Some(column) => Err(Error::refused(format!(
+                "SQLite cannot work with a column named {}",
+                quoted(&column.name)
+            ))
+            .with_hint("rename it wherever it is: in the source, in `target.columns` and in the table")),
+            None => check_width(intent, "SQLite", MOST_COLUMNS),
         }
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-            "the file and its folder must be writable"
-        }
-        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
-            "the file is damaged or is no SQLite database; restore it from a backup, or choose another"
-        }
-        Some(ErrorCode::ConstraintViolation) => {
-            "nothing was written; the table's own constraint refuses the batch"
-        }
-        _ => return Error::fatal(format!("SQLite: {}", message(error))),
-    };
-    Error::fatal(format!("{}: {}", path.display(), message(error))).with_hint(hint)
+    }
+
+    async fn execute(&mut self, sql: &str, stop: Stop) -> Result<u64> {
+        let sql = sql.to_owned();
+        Ok(self.with_lock(stop, move |db| db.execute(&sql, [])).await? as u64)
+    }
+
+    async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows> {
+        let (sql, columns) = (sql.to_owned(), columns.to_vec());
+        self.connection.rows(move |db, cancel, pager| db.stream(&sql, Some(&columns), cancel, pager)).await
+    }
+
+    async fn query(&mut self, sql: &str) -> Result<Rows> {
+        let sql = sql.to_owned();
+        self.connection.rows(move |db, cancel, pager| db.stream(&sql, None, cancel, pager)).await
+    }
+
+    async fn inspect(&mut self, names: &[String]) -> Result<Catalog> {
+        let names = names.to_vec();
+        self.with_lock(Stop::OnInterrupt, move |db| inspect::catalog(db, &names)).await
+    }
+
+    async fn ingest(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()> {
+        let (name, columns) = (name.to_owned(), columns.to_vec());
+        self.connection
+            .run(Stop::OnInterrupt, move |db, cancel| ingest::fill(db, cancel, &name, &columns, batches))
+            .await
+    }
+
+    async fn describe(&mut self, name: &str, sql: &str) -> Result<Vec<Column>> {
+        let (name, sql) = (name.to_owned(), sql.to_owned());
+        self.with_lock(Stop::OnInterrupt, move |db| inspect::snapshot_columns(db, &name, &sql)).await
+    }
 }
 
-/// The error without the statement that the library appends to it.
-fn message(error: &rusqlite::Error) -> String {
-    match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
-        other => other.to_string(),
-    }
+fn unordered_numerics(_: &Column, is_order_by: bool, values: &dyn Array) -> Vec<(usize, String)> {
+    let numerics = values.as_primitive_opt::<Decimal128Type>().filter(|_| is_order_by).into_iter().flatten();
+    let as_text = numerics.enumerate().filter(|(_, n)| n.is_some_and(|n| codec::number(n).is_none()));
+    as_text
+        .map(|(row, _)| (row, "has over 15 digits, so SQLite keeps it as text and cannot order by it".into()))
+        .collect()
 }

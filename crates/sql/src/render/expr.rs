@@ -1,44 +1,17 @@
-//! Expressions.
+//! Expressions. One that becomes an operand gets parentheses, so no engine's precedence matters.
 
 use mergeline_core::{
     Error, Result,
     data::{Column, ColumnType, Value},
     plan::{Comparison, Expr, Measure, PartitionSet},
-    quoted,
 };
 
-use super::Renderer;
-use crate::{Dialect, comma_list, text::any_of, unsupported};
-
-/// The columns of a row, each with the SQL that gives its value.
-#[derive(Debug, Clone, Default)]
-pub struct Bindings(pub(super) Vec<(Column, String)>);
-
-impl Bindings {
-    /// The columns of the relation called `alias`.
-    pub fn of(dialect: &dyn Dialect, alias: &str, columns: &[Column]) -> Self {
-        let qualified =
-            |column: &Column| (column.clone(), format!("{alias}.{}", dialect.identifier(&column.name)));
-        Self(columns.iter().map(qualified).collect())
-    }
-
-    pub fn get(&self, name: &str) -> Result<(&Column, &str)> {
-        let found = self.0.iter().find(|(column, _)| column.name == name);
-        found.map(|(column, sql)| (column, sql.as_str())).ok_or_else(|| {
-            Error::fatal(format!("the strategy's plan uses the column {}, which its rows lack", quoted(name)))
-        })
-    }
-
-    pub fn sql(&self, name: &str) -> Result<&str> {
-        self.get(name).map(|(_, sql)| sql)
-    }
-
-    /// The condition that the `key` columns are equal here and in `other`.
-    pub fn matches(&self, other: &Self, key: &[String]) -> Result<String> {
-        let equal = |name: &String| Ok(format!("{} = {}", self.sql(name)?, other.sql(name)?));
-        Ok(key.iter().map(equal).collect::<Result<Vec<_>>>()?.join(" AND "))
-    }
-}
+use super::{Bindings, Renderer};
+use crate::{
+    comma_list,
+    text::{all_of, any_of},
+    unsupported,
+};
 
 impl Renderer<'_> {
     /// `expr` over one row. The result can stand beside `AND` without parentheses.
@@ -49,37 +22,34 @@ impl Renderer<'_> {
     /// Like [`expr`](Self::expr), over a row and the other row of a join or a merge.
     pub fn pair_expr(&self, expr: &Expr, row: &Bindings, other: &Bindings) -> Result<String> {
         let dialect = self.dialect;
-        let render = |expr: &Expr| self.pair_expr(expr, row, other);
-        let operand = |expr: &Expr| render(expr).map(|sql| as_operand(expr, sql));
-        let each = |exprs: &[Expr]| exprs.iter().map(render).collect::<Result<Vec<_>>>();
         Ok(match expr {
             Expr::Column(name) => row.sql(name)?.to_owned(),
             Expr::Other(name) => other.sql(name)?.to_owned(),
             Expr::Literal(value) => dialect.literal(value)?,
             Expr::Not(inner) => match &**inner {
-                Expr::IsNull(value) => format!("{} IS NOT NULL", operand(value)?),
-                _ => format!("NOT {}", operand(inner)?),
+                Expr::IsNull(value) => format!("{} IS NOT NULL", self.operand(value, row, other)?),
+                _ => format!("NOT {}", self.operand(inner, row, other)?),
             },
-            Expr::All(terms) if terms.is_empty() => "TRUE".into(),
-            Expr::All(terms) => each(terms)?.join(" AND "),
-            Expr::Any(terms) => any_of(&each(terms)?),
-            Expr::IsNull(value) => format!("{} IS NULL", operand(value)?),
+            Expr::All(terms) => all_of(&self.each_expr(terms, row, other)?),
+            Expr::Any(terms) => any_of(&self.each_expr(terms, row, other)?),
+            Expr::IsNull(value) => format!("{} IS NULL", self.operand(value, row, other)?),
             Expr::Compare(left, comparison, right) => {
                 let column = [left, right].into_iter().find_map(|side| match &**side {
                     Expr::Column(name) => row.get(name).ok(),
                     Expr::Other(name) => other.get(name).ok(),
                     _ => None,
                 });
-                self.comparison([operand(left)?, operand(right)?], *comparison, column.map(|found| found.0))?
+                let sides = [self.operand(left, row, other)?, self.operand(right, row, other)?];
+                self.comparison(sides, *comparison, column.map(|found| found.0))?
             }
             Expr::In(_, values) if values.is_empty() => "FALSE".into(),
             Expr::In(value, values) => {
                 let values = values.iter().map(|value| dialect.literal(value)).collect::<Result<Vec<_>>>()?;
-                format!("{} IN ({})", operand(value)?, comma_list(values))
+                format!("{} IN ({})", self.operand(value, row, other)?, comma_list(values))
             }
             Expr::If(parts) => {
-                let [test, then, otherwise] = &**parts;
-                format!("CASE WHEN {} THEN {} ELSE {} END", render(test)?, render(then)?, render(otherwise)?)
+                let [test, then, otherwise] = parts.each_ref().map(|part| self.pair_expr(part, row, other));
+                format!("CASE WHEN {} THEN {} ELSE {} END", test?, then?, otherwise?)
             }
             Expr::InPartitions(set) => self.in_partitions(set, row.sql(&set.partitioning().column.name)?)?,
             Expr::CommitNumber => self
@@ -100,6 +70,14 @@ impl Renderer<'_> {
             Expr::RowHash => dialect.row_hash(&row.0),
             _ => return Err(unsupported(expr)),
         })
+    }
+
+    fn each_expr(&self, exprs: &[Expr], row: &Bindings, other: &Bindings) -> Result<Vec<String>> {
+        exprs.iter().map(|expr| self.pair_expr(expr, row, other)).collect()
+    }
+
+    fn operand(&self, expr: &Expr, row: &Bindings, other: &Bindings) -> Result<String> {
+        self.pair_expr(expr, row, other).map(|sql| as_operand(expr, sql))
     }
 
     /// `expr` as the value of `column`, in a form that later expressions can use as an operand.
@@ -139,15 +117,15 @@ impl Renderer<'_> {
     }
 
     /// Literal half-open ranges on the bare `column`: the form that every engine prunes or indexes.
-    pub fn in_partitions(&self, set: &PartitionSet, column: &str) -> Result<String> {
+    fn in_partitions(&self, set: &PartitionSet, column: &str) -> Result<String> {
         let mut terms = Vec::new();
         for range in set.ranges() {
-            let sides =
-                [(">=", &range.start), ("<", &range.end)].into_iter().filter_map(|(operator, side)| {
-                    side.as_ref()
-                        .map(|value| Ok(format!("{column} {operator} {}", self.dialect.literal(value)?)))
-                });
-            let sides = sides.collect::<Result<Vec<_>>>()?;
+            let mut sides = Vec::new();
+            for (operator, side) in [(">=", &range.start), ("<", &range.end)] {
+                if let Some(value) = side {
+                    sides.push(format!("{column} {operator} {}", self.dialect.literal(value)?));
+                }
+            }
             terms.push(if sides.is_empty() { format!("{column} IS NOT NULL") } else { sides.join(" AND ") });
         }
         terms.extend(set.has_null().then(|| format!("{column} IS NULL")));

@@ -36,20 +36,21 @@ impl Select {
         self
     }
 
+    /// Adds `relation` to the `FROM` clause. `word` is the kind of join.
+    pub(super) fn join(self, word: &str, relation: &Self, on: &[String]) -> Self {
+        let relation = relation.from.as_deref().unwrap_or_default();
+        let from =
+            self.from.as_ref().map(|from| format!("{from}\n{word} {relation} ON {}", on.join("\n  AND ")));
+        Self { from, ..self }.at_least(Shape::Open)
+    }
+
     pub(super) fn filter(mut self, condition: String) -> Self {
         self.filters.push(condition);
         self.at_least(Shape::Open)
     }
 
     pub(super) fn text(&self, dialect: &dyn Dialect) -> String {
-        let named = self.row.0.iter().map(|(column, sql)| {
-            let name = dialect.identifier(&column.name);
-            let is_itself = sql.strip_suffix(&name).and_then(|alias| alias.strip_suffix('.'));
-            match is_itself.is_some_and(|alias| alias.chars().all(char::is_alphanumeric)) {
-                true => sql.clone(),
-                false => format!("{sql} AS {name}"),
-            }
-        });
+        let named = self.row.0.iter().map(|(column, sql)| under_name(sql, &dialect.identifier(&column.name)));
         let values = if self.row.0.is_empty() { "1".into() } else { comma_list(named) };
         let filters: Vec<&str> = self.unpruned.iter().chain(&self.filters).map(String::as_str).collect();
         let clauses = [
@@ -59,5 +60,13 @@ impl Select {
             (!self.group_by.is_empty()).then(|| format!("GROUP BY {}", comma_list(&self.group_by))),
         ];
         clauses.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// `sql AS name`, unless `sql` is a column of that name already.
+fn under_name(sql: &str, name: &str) -> String {
+    match sql.strip_suffix(name).and_then(|rest| rest.strip_suffix('.')) {
+        Some(alias) if alias.chars().all(char::is_alphanumeric) => sql.to_owned(),
+        _ => format!("{sql} AS {name}"),
     }
 }

@@ -1,15 +1,12 @@
-//! A merge as separate statements for its deletes and its other rows, so that each has a count.
+//! The pieces of a merge. Its deletes and its other rows get separate statements, so that each has a count.
 
 use mergeline_core::{
     Result,
     data::Column,
-    plan::{Expr, Merge, Node, Table},
+    plan::{Expr, Merge, Query, Table},
+    sink::Relation,
 };
 
-use super::{
-    column_list,
-    script::{Builder, Role},
-};
 use crate::{Bindings, Dialect, Renderer, comma_list, parenthesized};
 
 /// The pieces from which a dialect builds a merge. The stored row is `t`, and the incoming one `s`.
@@ -17,9 +14,13 @@ pub struct MergeParts<'a> {
     dialect: &'a dyn Dialect,
     renderer: &'a Renderer<'a>,
     merge: &'a Merge,
+    /// The table as it was found, unless it is new.
+    stored: Option<&'a Relation>,
+    /// The table, with the columns that the merge writes.
     pub target: &'a Table,
+    /// Its name in SQL.
     pub table: String,
-    /// The incoming rows in question: the deletes, or the others.
+    /// The incoming rows in question, in parentheses: the deletes, or the others.
     pub source: String,
     /// That the two rows have one key.
     pub on: String,
@@ -28,7 +29,8 @@ pub struct MergeParts<'a> {
 }
 
 /// How an engine writes a merge's rows.
-#[derive(Default)]
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct Upsert {
     /// Statements that make room, and whose counts mean nothing.
     pub before: Vec<String>,
@@ -38,8 +40,38 @@ pub struct Upsert {
     pub after: Vec<String>,
 }
 
-impl MergeParts<'_> {
-    /// The table's columns.
+impl Upsert {
+    /// One that has only `writes`.
+    pub fn new(writes: Vec<String>) -> Self {
+        Self { before: Vec::new(), writes, after: Vec::new() }
+    }
+}
+
+impl<'a> MergeParts<'a> {
+    pub(super) fn new(
+        dialect: &'a dyn Dialect,
+        renderer: &'a Renderer<'a>,
+        target: &'a Table,
+        stored: Option<&'a Relation>,
+        merge: &'a Merge,
+        rows: &Query,
+    ) -> Result<Self> {
+        let old = Bindings::of(dialect, "t", &target.columns);
+        let new = Bindings::of(dialect, "s", rows.columns());
+        Ok(Self {
+            dialect,
+            renderer,
+            merge,
+            stored,
+            target,
+            table: dialect.table(&target.name),
+            source: parenthesized(&renderer.query(rows)?),
+            on: old.matches(&new, &target.key)?,
+            wins: renderer.pair_expr(&winning_condition(merge), &new, &old)?,
+        })
+    }
+
+    /// The columns that the merge writes.
     pub fn columns(&self) -> String {
         column_list(self.dialect, &self.target.columns)
     }
@@ -49,7 +81,7 @@ impl MergeParts<'_> {
         comma_list(columns.into_iter().map(|name| format!("{alias}.{}", self.dialect.identifier(name))))
     }
 
-    /// All of the table's columns, from the incoming row.
+    /// The incoming row's values for [`columns`](Self::columns).
     pub fn row(&self) -> String {
         self.values("s", self.target.columns.iter().map(|column| &column.name))
     }
@@ -58,9 +90,8 @@ impl MergeParts<'_> {
     pub fn assignments(&self, alias: &str) -> String {
         let (key, others): (Vec<&Column>, Vec<&Column>) =
             self.target.columns.iter().partition(|column| self.target.key.contains(&column.name));
-        let names = if others.is_empty() { key } else { others }
-            .into_iter()
-            .map(|c| self.dialect.identifier(&c.name));
+        let assigned = if others.is_empty() { key } else { others };
+        let names = assigned.into_iter().map(|column| self.dialect.identifier(&column.name));
         comma_list(names.map(|name| format!("{name} = {alias}.{name}")))
     }
 
@@ -69,64 +100,38 @@ impl MergeParts<'_> {
         self.merge.only_if.is_some()
     }
 
+    /// Whether the stored table has further columns. A replaced row must keep its values in them, so it
+    /// cannot be deleted and inserted again.
+    pub fn keeps_columns(&self) -> bool {
+        let mut defaults = self.stored.iter().flat_map(|stored| &stored.defaults);
+        defaults.any(|name| self.target.columns.iter().all(|written| written.name != *name))
+    }
+
     /// [`wins`](Self::wins) for an incoming row called `alias` that has only the table's columns,
     /// if the condition needs no others.
     pub fn wins_as(&self, alias: &str) -> Option<String> {
-        wins(
-            self.renderer,
-            self.dialect,
-            self.merge,
-            self.target,
-            &Bindings::of(self.dialect, alias, &self.target.columns),
-        )
-        .ok()
+        let [new, old] = [alias, "t"].map(|alias| Bindings::of(self.dialect, alias, &self.target.columns));
+        self.renderer.pair_expr(&winning_condition(self.merge), &new, &old).ok()
+    }
+
+    /// An `UPDATE` of the stored rows, then an `INSERT` of the new ones.
+    pub fn update_then_insert(&self) -> Upsert {
+        let Self { table, source, on, wins, .. } = self;
+        let (assignments, columns, row) = (self.assignments("s"), self.columns(), self.row());
+        Upsert::new(vec![
+            format!("UPDATE {table} AS t SET {assignments}\nFROM {source} AS s\nWHERE {on}\n  AND {wins}"),
+            format!(
+                "INSERT INTO {table} ({columns})\nSELECT {row}\nFROM {source} AS s\n\
+                 WHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE {on})"
+            ),
+        ])
     }
 }
 
-fn wins(
-    renderer: &Renderer<'_>,
-    dialect: &dyn Dialect,
-    merge: &Merge,
-    table: &Table,
-    incoming: &Bindings,
-) -> Result<String> {
-    let condition = merge.only_if.clone().unwrap_or(Expr::All(Vec::new()));
-    renderer.pair_expr(&condition, incoming, &Bindings::of(dialect, "t", &table.columns))
+fn winning_condition(merge: &Merge) -> Expr {
+    merge.only_if.clone().unwrap_or(Expr::All(Vec::new()))
 }
 
-impl Builder<'_> {
-    pub(super) fn merge(&mut self, table: &Table, merge: &Merge, writes: Role, deletes: Role) -> Result<()> {
-        // Several statements read the rows: they must not see each other's work, or sort again.
-        let must_be_kept = merge.rows.reads(&|node| match node {
-            Node::Scan(scanned) => scanned.name == table.name || !scanned.unique,
-            Node::Window { .. } | Node::Latest { .. } | Node::Aggregate { .. } => true,
-            _ => false,
-        });
-        let rows = if must_be_kept { self.set_aside(&merge.rows)? } else { merge.rows.clone() };
-        let (dialect, renderer) = (self.dialect, &self.renderer);
-        let incoming = Bindings::of(dialect, "s", rows.columns());
-        let parts = |filter: Option<Expr>| -> Result<MergeParts<'_>> {
-            let source =
-                renderer.query(&filter.into_iter().fold(rows.clone(), |rows, test| rows.filter(test)))?;
-            Ok(MergeParts {
-                dialect,
-                renderer,
-                merge,
-                target: table,
-                table: dialect.table(&table.name),
-                source: parenthesized(&source),
-                on: Bindings::of(dialect, "t", &table.columns).matches(&incoming, &table.key)?,
-                wins: wins(renderer, dialect, merge, table, &incoming)?,
-            })
-        };
-        let delete = merge.delete_when.as_ref().map(|test| parts(Some(test.clone())));
-        let delete = delete.transpose()?.map(|parts| dialect.delete_matches(&parts));
-        let upsert = dialect.upsert(&parts(merge.delete_when.clone().map(|test| !test))?);
-        let statements = (delete.into_iter().map(|sql| (sql, deletes)))
-            .chain(upsert.before.into_iter().map(|sql| (sql, Role::Plain)))
-            .chain(upsert.writes.into_iter().map(|sql| (sql, writes)))
-            .chain(upsert.after.into_iter().map(|sql| (sql, Role::Plain)));
-        statements.for_each(|(sql, role)| self.push(sql, role));
-        Ok(())
-    }
+pub(super) fn column_list(dialect: &dyn Dialect, columns: &[Column]) -> String {
+    comma_list(columns.iter().map(|column| dialect.identifier(&column.name)))
 }

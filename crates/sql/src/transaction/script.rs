@@ -1,88 +1,31 @@
-//! A commit as the statements of one transaction.
+//! A commit as the statements of one transaction. Building them does no I/O, so a plan shows what a run does.
 
 use std::collections::BTreeSet;
 
 use mergeline_core::{
     Result,
-    data::Column,
-    plan::{Index, JoinKind, Node, Query, Scope, Table, Write},
+    data::{Column, Value},
+    plan::{JoinKind, Measure, Merge, Node, Query, Scope, Table, Write},
     sink::{COMMITS, Commit, Ddl},
 };
 
-use super::{MergeParts, Upsert};
+use super::{MergeParts, TransactionalDialect, Upsert, merge::column_list};
 use crate::{Bindings, Dialect, Renderer, comma_list, indent, unsupported};
 
-/// The statements on which engines with transactional DDL differ.
-pub trait TransactionalDialect: Dialect {
-    /// Opens the transaction and excludes the other writers of `target`.
-    fn begin(&self, target: &str) -> Vec<String>;
-
-    fn create_index(&self, table: &Table, index: &Index, run_id: &str) -> Option<String>;
-
-    fn insert_into(&self, table: &str, columns: &str) -> String {
-        format!("INSERT INTO {table} ({columns})")
-    }
-
-    /// The statements that make or replace a view.
-    fn create_view(&self, name: &str, query: &str) -> Vec<String> {
-        vec![format!("CREATE OR REPLACE VIEW {} AS\n{query}", self.table(name))]
-    }
-
-    /// Locks a view that is about to be replaced, where readers lock it before its tables and would
-    /// otherwise deadlock with a writer that adds a column.
-    fn lock_view(&self, _name: &str) -> Option<String> {
-        None
-    }
-
-    /// Deletes the stored rows that an incoming row matches and wins against.
-    fn delete_matches(&self, merge: &MergeParts<'_>) -> String {
-        let MergeParts { table, source, on, wins, .. } = merge;
-        format!("DELETE FROM {table} AS t\nUSING {source} AS s\nWHERE {on}\n  AND {wins}")
-    }
-
-    /// Writes the incoming rows that are not deletes.
-    fn upsert(&self, merge: &MergeParts<'_>) -> Upsert;
-
-    /// A table constraint that stands in for the table's index.
-    fn inline_key(&self, _table: &Table) -> Option<String> {
-        None
-    }
-
-    /// Whether a new table gets its index first, and then its rows in the order of their keys.
-    fn fills_by_key(&self, _table: &Table) -> bool {
-        false
-    }
-
-    /// What must run before a new target's tables are created.
-    fn prepare_namespace(&self, _target: &str) -> Option<String> {
-        None
-    }
-
-    /// Records a column's type where the engine's own does not say it all.
-    fn annotate(&self, _table: &Table, _column: &Column) -> Option<String> {
-        None
-    }
-
-    /// Tells the planner how large a temporary table is, if it cannot see that.
-    fn analyze(&self, _table: &str) -> Option<String> {
-        None
-    }
-}
-
-/// What the executor does with a statement's result.
+/// What the sink does with a statement's result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     Plain,
-    /// After it, the catalog must be as the commit expects.
-    Lock,
     /// It returns the commit's number.
     Number,
     /// It must return no row.
     Guard,
     /// Its count is of rows written by the step at this place.
     Writes(usize),
+    /// Its count is of rows deleted by the step at this place.
     Deletes(usize),
-    Commit,
+    /// It writes the run record with NULL for its measures, so the sink runs [`run_record`] instead.
+    RunRecord,
 }
 
 pub(super) struct Statement {
@@ -90,56 +33,99 @@ pub(super) struct Statement {
     pub role: Role,
 }
 
-pub(super) struct Builder<'a> {
-    pub dialect: &'a dyn TransactionalDialect,
-    pub renderer: Renderer<'a>,
+/// The statements between taking the target's lock and `COMMIT`.
+pub(super) struct Statements {
+    pub ddl: Vec<Statement>,
+    pub changes: Vec<Statement>,
+}
+
+pub(super) fn build(dialect: &dyn TransactionalDialect, commit: &Commit) -> Result<Statements> {
+    let mut builder = Builder::new(dialect, commit);
+    builder.all_ddl()?;
+    let ddl = std::mem::take(&mut builder.statements);
+    builder.all_changes()?;
+    Ok(Statements { ddl, changes: builder.statements })
+}
+
+/// The statement that inserts the run `record`, with the measures that are known by then.
+pub(super) fn run_record(
+    dialect: &dyn TransactionalDialect,
+    commit: &Commit,
+    record: &Write,
+    measures: &[(Measure, Value)],
+) -> Result<String> {
+    let mut builder = Builder::new(dialect, commit);
+    for (measure, value) in measures.iter().filter(|(_, value)| *value != Value::Null) {
+        builder.renderer = builder.renderer.with_measure(*measure, dialect.literal(value)?);
+    }
+    builder.insertion(record.table(), record.rows())
+}
+
+struct Builder<'a> {
+    dialect: &'a dyn TransactionalDialect,
+    commit: &'a Commit,
+    renderer: Renderer<'a>,
     statements: Vec<Statement>,
     /// Tables that this transaction has created and not yet written to.
     empty: BTreeSet<&'a str>,
     /// Indexes of new tables. Building one after the rows is much faster than growing it out of order.
-    deferred: Vec<(&'a str, String)>,
-    scratch: Vec<String>,
-}
-
-pub(super) fn build<'a>(dialect: &'a dyn TransactionalDialect, commit: &'a Commit) -> Result<Vec<Statement>> {
-    let (state, commits) = (dialect.table(&commit.lock.table.name), dialect.identifier(COMMITS));
-    let renderer = Renderer::new(dialect).with_commit_number(format!("(SELECT {commits} FROM {state})"));
-    let (statements, empty, deferred, scratch) = Default::default();
-    let mut script = Builder { dialect, renderer, statements, empty, deferred, scratch };
-
-    script.plain(dialect.begin(&commit.target));
-    script.statements.last_mut().into_iter().for_each(|last| last.role = Role::Lock);
-    if let Some(row) = &commit.lock.first_row {
-        script.plain(dialect.prepare_namespace(&commit.target));
-        script.create_table(&commit.lock.table);
-        script.insert(&commit.lock.table, row, Role::Plain)?;
-    }
-    let replaced = commit.ddl.iter().filter_map(|ddl| match ddl {
-        Ddl::CreateView(view) if commit.expected.contains_key(&view.name) => dialect.lock_view(&view.name),
-        _ => None,
-    });
-    script.plain(replaced);
-    commit.ddl.iter().try_for_each(|ddl| script.ddl(ddl, commit))?;
-    script.plain([format!("UPDATE {state} SET {commits} = {commits} + 1")]);
-    script.push(format!("SELECT {commits} FROM {state}"), Role::Number);
-    for guard in &commit.guards {
-        script.push(format!("{}\nLIMIT 1", script.renderer.query(guard)?), Role::Guard);
-    }
-    for (at, step) in commit.steps.iter().enumerate() {
-        script.write(&step.write, Role::Writes(at), Role::Deletes(at))?;
-    }
-    for record in &commit.records {
-        script.write(record, Role::Plain, Role::Plain)?;
-    }
-    script.build_indexes(|_| true);
-    let scratch = std::mem::take(&mut script.scratch);
-    script.plain(scratch.iter().map(|table| format!("DROP TABLE {table}")));
-    script.push("COMMIT".into(), Role::Commit);
-    Ok(script.statements)
+    deferred_indexes: Vec<(&'a str, String)>,
+    /// Temporary tables that this transaction has made, and must drop.
+    scratch_tables: Vec<String>,
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn push(&mut self, sql: String, role: Role) {
+    fn new(dialect: &'a dyn TransactionalDialect, commit: &'a Commit) -> Self {
+        let number = format!("({})", select_commit_number(dialect, commit));
+        Self {
+            dialect,
+            commit,
+            renderer: Renderer::new(dialect).with_commit_number(number),
+            statements: Vec::new(),
+            empty: BTreeSet::new(),
+            deferred_indexes: Vec::new(),
+            scratch_tables: Vec::new(),
+        }
+    }
+
+    fn all_ddl(&mut self) -> Result<()> {
+        let (dialect, commit) = (self.dialect, self.commit);
+        if let Some(row) = &commit.lock.first_row {
+            self.plain(dialect.prepare_namespace(&commit.target));
+            self.create_table(&commit.lock.table);
+            self.insert(&commit.lock.table, row, Role::Plain)?;
+        }
+        self.plain(commit.ddl.iter().filter_map(|ddl| match ddl {
+            Ddl::CreateView(view) if commit.expected.contains_key(&view.name) => {
+                dialect.lock_view(&view.name)
+            }
+            _ => None,
+        }));
+        commit.ddl.iter().try_for_each(|ddl| self.ddl(ddl))
+    }
+
+    fn all_changes(&mut self) -> Result<()> {
+        let (dialect, commit) = (self.dialect, self.commit);
+        let (state, commits) = (dialect.table(&commit.lock.table.name), dialect.identifier(COMMITS));
+        self.plain([format!("UPDATE {state} SET {commits} = {commits} + 1")]);
+        self.push(select_commit_number(dialect, commit), Role::Number);
+        for guard in &commit.guards {
+            self.push(format!("{}\nLIMIT 1", self.renderer.query(guard)?), Role::Guard);
+        }
+        for (at, step) in commit.steps.iter().enumerate() {
+            self.write(&step.write, Role::Writes(at), Role::Deletes(at))?;
+        }
+        for (at, record) in commit.records.iter().enumerate() {
+            let is_run_record = at + 1 == commit.records.len() && matches!(record, Write::Insert(..));
+            self.write(record, if is_run_record { Role::RunRecord } else { Role::Plain }, Role::Plain)?;
+        }
+        self.build_indexes(|_| true);
+        let scratch_tables = std::mem::take(&mut self.scratch_tables);
+        self.plain(scratch_tables.iter().map(|table| format!("DROP TABLE {table}")));
+        Ok(())
+    }
+
+    fn push(&mut self, sql: String, role: Role) {
         self.statements.push(Statement { sql, role });
     }
 
@@ -150,32 +136,31 @@ impl<'a> Builder<'a> {
     fn create_table(&mut self, table: &'a Table) {
         let dialect = self.dialect;
         let columns = definitions(dialect, &table.columns, dialect.inline_key(table));
-        self.push(format!("CREATE TABLE {} {columns}", dialect.table(&table.name)), Role::Plain);
+        self.plain([format!("CREATE TABLE {} {columns}", dialect.table(&table.name))]);
         self.plain(table.columns.iter().filter_map(|column| dialect.annotate(table, column)));
         self.empty.insert(&table.name);
     }
 
-    fn ddl(&mut self, ddl: &'a Ddl, commit: &Commit) -> Result<()> {
-        let dialect = self.dialect;
+    fn ddl(&mut self, ddl: &'a Ddl) -> Result<()> {
+        let (dialect, commit) = (self.dialect, self.commit);
         match ddl {
             Ddl::CreateTable(table) => self.create_table(table),
-            Ddl::AddColumns(table, columns) => self.plain(columns.iter().flat_map(|column| {
-                let add = format!(
-                    "ALTER TABLE {} ADD COLUMN {}",
-                    dialect.table(&table.name),
-                    definition(dialect, column)
-                );
-                [add].into_iter().chain(dialect.annotate(table, column))
-            })),
+            Ddl::AddColumns(table, columns) => {
+                let name = dialect.table(&table.name);
+                for column in columns {
+                    self.plain([format!("ALTER TABLE {name} ADD COLUMN {}", definition(dialect, column))]);
+                    self.plain(dialect.annotate(table, column));
+                }
+            }
             Ddl::CreateIndex(table, index) if commit.creates(&table.name) && !dialect.fills_by_key(table) => {
                 let sql = dialect
                     .create_index(table, index, &commit.run_id)
                     .filter(|_| dialect.inline_key(table).is_none());
-                self.deferred.extend(sql.map(|sql| (table.name.as_str(), sql)));
+                self.deferred_indexes.extend(sql.map(|sql| (table.name.as_str(), sql)));
             }
             Ddl::CreateIndex(table, index) => self.plain(dialect.create_index(table, index, &commit.run_id)),
             Ddl::CreateView(view) => {
-                self.plain(dialect.create_view(&view.name, &self.renderer.query(&view.query)?))
+                self.plain(dialect.create_view(&view.name, &Renderer::for_view(dialect).query(&view.query)?));
             }
             _ => return Err(unsupported(ddl)),
         }
@@ -183,13 +168,13 @@ impl<'a> Builder<'a> {
     }
 
     fn build_indexes(&mut self, of: impl Fn(&str) -> bool) {
-        let due: Vec<_> = self.deferred.extract_if(.., |(table, _)| of(table)).map(|(_, sql)| sql).collect();
-        self.plain(due);
+        let due: Vec<_> = self.deferred_indexes.extract_if(.., |(table, _)| of(table)).collect();
+        self.plain(due.into_iter().map(|(_, sql)| sql));
     }
 
     fn write(&mut self, write: &Write, writes: Role, deletes: Role) -> Result<()> {
         let table = write.table();
-        let is_empty = self.empty.remove(table.name.as_str());
+        let is_empty = self.empty.contains(table.name.as_str());
         match write {
             Write::Insert(_, rows) | Write::Replace(_, _, rows) if is_empty => {
                 self.fill(table, rows, writes)?
@@ -197,11 +182,7 @@ impl<'a> Builder<'a> {
             Write::Insert(_, rows) => self.insert(table, rows, writes)?,
             Write::Replace(_, scope, rows) => self.replace(table, scope, rows, writes, deletes)?,
             Write::Merge(_, merge) if is_empty => {
-                let rows = merge
-                    .delete_when
-                    .iter()
-                    .fold(merge.rows.clone(), |rows, test| rows.filter(!test.clone()));
-                self.fill(table, &rows, writes)?;
+                self.fill(table, &without_deletes(merge.rows.clone(), merge), writes)?;
             }
             Write::Merge(_, merge) => self.merge(table, merge, writes, deletes)?,
             _ => return Err(unsupported(write)),
@@ -217,19 +198,20 @@ impl<'a> Builder<'a> {
     }
 
     fn insert(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
-        self.insertion(table, rows).map(|sql| self.push(sql, role))
+        self.push(self.insertion(table, rows)?, role);
+        self.empty.remove(table.name.as_str());
+        Ok(())
     }
 
     /// Inserts the first rows of a new table.
     fn fill(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
         let mut sql = self.insertion(table, rows)?;
         if self.dialect.fills_by_key(table) {
-            let place =
-                |name: &String| Some(table.columns.iter().position(|column| column.name == *name)? + 1);
-            let places = table.key.iter().filter_map(place).map(|place| place.to_string());
-            sql = format!("{sql}\nORDER BY {}", comma_list(places));
+            let places = table.key.iter().filter_map(|key| table.columns.iter().position(|c| c.name == *key));
+            sql = format!("{sql}\nORDER BY {}", comma_list(places.map(|place| (place + 1).to_string())));
         }
         self.push(sql, role);
+        self.empty.remove(table.name.as_str());
         Ok(())
     }
 
@@ -237,11 +219,13 @@ impl<'a> Builder<'a> {
     fn simplified(&self, rows: &Query) -> Query {
         match rows.node() {
             Node::Filter { input, predicate } => self.simplified(input).filter(predicate.clone()),
-            Node::Join { kind: JoinKind::Anti, left, right, .. } if matches!(right.node(), Node::Scan(table) if self.empty.contains(table.name.as_str())) => {
-                left.clone()
-            }
+            Node::Join { kind: JoinKind::Anti, left, right, .. } if self.is_empty(right) => left.clone(),
             _ => rows.clone(),
         }
+    }
+
+    fn is_empty(&self, rows: &Query) -> bool {
+        matches!(rows.node(), Node::Scan(table) if self.empty.contains(table.name.as_str()))
     }
 
     fn replace(
@@ -253,7 +237,7 @@ impl<'a> Builder<'a> {
         deletes: Role,
     ) -> Result<()> {
         let reads_tables = rows.reads(&|node| matches!(node, Node::Scan(_)));
-        let rows = if reads_tables { self.set_aside(rows)? } else { rows.clone() };
+        let rows = if reads_tables { self.materialize(rows)? } else { rows.clone() };
         let mut delete = format!("DELETE FROM {} AS t", self.dialect.table(&table.name));
         if let Some(predicate) = scope.predicate() {
             let stored = Bindings::of(self.dialect, "t", &table.columns);
@@ -263,9 +247,32 @@ impl<'a> Builder<'a> {
         self.insert(table, &rows, writes)
     }
 
+    fn merge(&mut self, table: &Table, merge: &Merge, writes: Role, deletes: Role) -> Result<()> {
+        // Several statements read the rows: they must not see each other's work, or sort again.
+        let must_be_kept = merge.rows.reads(&|node| match node {
+            Node::Scan(scanned) => scanned.name == table.name || !scanned.unique,
+            Node::Window { .. } | Node::Latest { .. } | Node::Aggregate { .. } => true,
+            _ => false,
+        });
+        let rows = if must_be_kept { self.materialize(&merge.rows)? } else { merge.rows.clone() };
+        let (dialect, stored) = (self.dialect, self.commit.expected.get(&table.name));
+        if let Some(is_delete) = &merge.delete_when {
+            let rows = rows.clone().filter(is_delete.clone());
+            let parts = MergeParts::new(dialect, &self.renderer, table, stored, merge, &rows)?;
+            self.push(dialect.delete_matches(&parts), deletes);
+        }
+        let rows = without_deletes(rows, merge);
+        let Upsert { before, writes: statements, after } =
+            dialect.upsert(&MergeParts::new(dialect, &self.renderer, table, stored, merge, &rows)?);
+        self.plain(before);
+        statements.into_iter().for_each(|sql| self.push(sql, writes));
+        self.plain(after);
+        Ok(())
+    }
+
     /// Evaluates `rows` now, for statements that will change what it reads or that read it repeatedly.
-    pub(super) fn set_aside(&mut self, rows: &Query) -> Result<Query> {
-        let (dialect, name) = (self.dialect, format!("_ml_rows_{}", self.scratch.len() + 1));
+    fn materialize(&mut self, rows: &Query) -> Result<Query> {
+        let (dialect, name) = (self.dialect, format!("_ml_rows_{}", self.scratch_tables.len() + 1));
         let table = dialect.staged(&name, rows.columns());
         let (columns, query) = (definitions(dialect, rows.columns(), None), self.renderer.query(rows)?);
         self.plain([
@@ -273,8 +280,19 @@ impl<'a> Builder<'a> {
             format!("INSERT INTO {table}\n{query}"),
         ]);
         self.plain(dialect.analyze(&table));
-        self.scratch.push(table);
+        self.scratch_tables.push(table);
         Ok(Query::staged(name, rows.columns()))
+    }
+}
+
+fn select_commit_number(dialect: &dyn Dialect, commit: &Commit) -> String {
+    format!("SELECT {} FROM {}", dialect.identifier(COMMITS), dialect.table(&commit.lock.table.name))
+}
+
+fn without_deletes(rows: Query, merge: &Merge) -> Query {
+    match &merge.delete_when {
+        Some(is_delete) => rows.filter(!is_delete.clone()),
+        None => rows,
     }
 }
 
@@ -282,12 +300,9 @@ fn definition(dialect: &dyn Dialect, column: &Column) -> String {
     format!("{} {}", dialect.identifier(&column.name), dialect.column_type(column))
 }
 
+/// What follows the name in `CREATE TABLE`.
 pub(super) fn definitions(dialect: &dyn Dialect, columns: &[Column], constraint: Option<String>) -> String {
     let lines: Vec<String> =
         columns.iter().map(|column| definition(dialect, column)).chain(constraint).collect();
     format!("(\n{}\n)", indent(&lines.join(",\n")))
-}
-
-pub(super) fn column_list(dialect: &dyn Dialect, columns: &[Column]) -> String {
-    comma_list(columns.iter().map(|column| dialect.identifier(&column.name)))
 }

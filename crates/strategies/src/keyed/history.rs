@@ -68,8 +68,6 @@ impl Keyed<'_> {
     /// batches left, or than a delete.
     fn filled_from_below(self, ranked: Query) -> Query {
         let key = &self.target.key;
-        let first_rank =
-            |test: Expr| WindowFunction::Whole(Aggregate::Min(test.then_else(col(RANK), lit(Value::Null))));
         let floors = [
             (number(STORED_RANK), first_rank(col(ROW).equals(lit(STORED_ROW)))),
             (number(DELETE_RANK), first_rank(col(DELETED))),
@@ -99,6 +97,11 @@ impl Keyed<'_> {
         let kept = visible.join(JoinKind::Anti, batch.rows.clone(), &self.target.key, None);
         plan.previewed(kept, live(self.standing(&history)), live(self.outcome(batch, &history)))
     }
+}
+
+/// The rank of a key's newest row that passes `test`.
+fn first_rank(test: Expr) -> WindowFunction {
+    WindowFunction::Whole(Aggregate::Min(test.then_else(col(RANK), lit(Value::Null))))
 }
 
 fn is_winner() -> Expr {

@@ -1,0 +1,39 @@
+//! DuckDB's errors. ADBC gives them no code, so they are classified by their words.
+
+use mergeline_core::{Error, ErrorKind};
+
+use crate::hints::GENERATED_COLUMN;
+
+const CONFLICTS: [&str; 2] = ["write-write conflict", "Conflict on "];
+const BAD_ROWS: [&str; 4] =
+    ["Constraint Error", "Conversion Error", "Out of Range Error", "constraint violation"];
+const NO_MEMORY: [&str; 3] = ["Out of Memory", "failed to allocate", "failed to pin block"];
+const NO_DISK: [&str; 4] =
+    ["Could not write", "No space left", "Failed to create directory", "failed to offload"];
+
+pub(super) fn classify(error: adbc_core::error::Error) -> Error {
+    // What follows a blank line is the statement again.
+    let text = error.message.split("\n\nLINE ").next().unwrap_or_default().trim();
+    let message = format!("DuckDB: {text}");
+    // A refusal comes first, since it quotes the user's values, which may hold any of the other words.
+    let classified = if BAD_ROWS.iter().any(|words| text.starts_with(words))
+        || (text.starts_with("TransactionContext") && says(text, &BAD_ROWS))
+    {
+        Error::refused(message)
+    } else if says(text, &CONFLICTS) {
+        Error::new(ErrorKind::Retry, message)
+    } else if says(text, &NO_DISK) {
+        Error::fatal(message).with_hint("check that the database's folder is writable and has free space")
+    } else if says(text, &NO_MEMORY) {
+        Error::fatal(message).with_hint("nothing was written; raise the sink's `memory_limit`")
+    } else if text.contains("Column with name") && text.contains("already exists") {
+        Error::fatal(message).with_hint(GENERATED_COLUMN)
+    } else {
+        Error::fatal(message)
+    };
+    classified.caused_by(error)
+}
+
+fn says(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
+}

@@ -1,0 +1,93 @@
+//! What an engine's connection must do for the transactional sink.
+
+use async_trait::async_trait;
+use mergeline_core::{
+    Result,
+    data::Column,
+    plan::Table,
+    sink::{Batches, Catalog, Intent, Rows, ValueCheck},
+};
+
+use super::TransactionalDialect;
+
+/// Whether the user's interrupt may stop a statement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// It may.
+    OnInterrupt,
+    /// Not once it is at work: for `COMMIT`, whose outcome must be known, and for cleaning up. A wait for
+    /// a lock may still end, where that leaves the statement undone.
+    Never,
+}
+
+/// One connection to an engine. It runs the SQL that it is given, and knows nothing of plans.
+///
+/// Its errors have the kinds that [`Sink`](mergeline_core::sink::Sink) describes: `Refused` for a value or
+/// a row that a table does not take, `Retry` for a conflict, and `Unknown` once the connection is lost.
+/// A call waits for the locks that it needs, says so if that takes long, and stops when the user interrupts.
+#[async_trait]
+pub trait Session: Send + 'static {
+    /// The engine's SQL.
+    fn dialect(&self) -> &dyn TransactionalDialect;
+
+    /// See [`Sink::label`](mergeline_core::sink::Sink::label).
+    fn label(&self) -> String;
+
+    /// See [`Sink::value_check`](mergeline_core::sink::Sink::value_check).
+    fn value_check(&self) -> ValueCheck {
+        |_, _, _| Vec::new()
+    }
+
+    /// See [`Sink::admit`](mergeline_core::sink::Sink::admit).
+    fn admit(&self, _intent: &Intent<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs a statement, and gives the number of rows that it changed.
+    async fn execute(&mut self, sql: &str, stop: Stop) -> Result<u64>;
+
+    /// Runs a query of the renderer's, which has `columns`.
+    async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows>;
+
+    /// Runs one statement of the user's.
+    async fn query(&mut self, sql: &str) -> Result<Rows>;
+
+    /// Describes those of `names` that exist. It is also called inside a commit's transaction.
+    async fn inspect(&mut self, names: &[String]) -> Result<Catalog>;
+
+    /// Fills the empty temporary table `name`.
+    async fn ingest(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()>;
+
+    /// The columns of the temporary table `name`, which was made from the query `sql`.
+    async fn describe(&mut self, name: &str, sql: &str) -> Result<Vec<Column>>;
+
+    /// Says whether later calls need the temporary tables that earlier ones make.
+    fn keep_temporary_tables(&mut self, _are_needed: bool) {}
+
+    /// Starts a commit's transaction.
+    async fn begin(&mut self) -> Result<()> {
+        let sql = self.dialect().begin();
+        self.execute(&sql, Stop::OnInterrupt).await.map(drop)
+    }
+
+    /// Makes `tables` ready to have rows updated and deleted. It is called after a commit's DDL.
+    async fn prepare_changes(&mut self, _tables: &[&Table]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Checks the constraints that would otherwise wait for the transaction's end.
+    async fn check_deferred_constraints(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Commits the transaction.
+    async fn commit(&mut self) -> Result<()> {
+        self.execute("COMMIT", Stop::Never).await.map(drop)
+    }
+
+    /// Undoes the transaction. The temporary tables from before it stay.
+    async fn roll_back(&mut self) -> Result<()> {
+        self.execute("ROLLBACK", Stop::Never).await.map(drop)
+    }
+}
