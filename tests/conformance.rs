@@ -7,7 +7,7 @@ use mergeline_core::{
     plan::{Layout, Plan, Query, Scope, Tally, Write},
     spec::{PipelineFile, Project, TargetSpec},
 };
-use mergeline_testkit::Harness;
+use mergeline_testkit::{Binary, Cases, Harness};
 
 use crate::shop::{Shop, root, service};
 
@@ -32,13 +32,15 @@ async fn many_random_histories_on_sqlite() {
 #[ignore = "needs scripts/services"]
 async fn duckdb() {
     let shop = Shop::new();
-    check_everything(&Harness::at(&format!("duckdb:{}", shop.path("suite.duckdb").display())).unwrap()).await;
+    let harness = Harness::at(&format!("duckdb:{}", shop.path("suite.duckdb").display())).unwrap();
+    check_everything(&harness).await;
 }
 
 #[tokio::test]
 #[ignore = "needs scripts/services"]
 async fn postgres() {
-    check_everything(&Harness::at(&service("MERGELINE_TEST_POSTGRES")).unwrap()).await;
+    check_everything(&Harness::at(&service("MERGELINE_TEST_POSTGRES")).unwrap())
+        .await;
 }
 
 /// The emulator is slow, so it gets fewer histories, and `scripts/bigquery/test` runs the cases.
@@ -47,6 +49,84 @@ async fn postgres() {
 async fn bigquery() {
     let harness = Harness::at(&service("MERGELINE_TEST_BIGQUERY")).unwrap();
     harness.check_histories(3..6).await.unwrap_or_else(|error| panic!("{error}"));
+}
+
+const CASES: &str = r#"
+[[case]]
+name = "right, with a flag that only the binary knows"
+strategy = "keyed"
+target = { primary_key = "${key}" }
+columns = "id"
+[[case.step]]
+run = ["id", "1"]
+args = ["--var", "key=ip"]
+fails = ["no column `ip`"]
+
+[[case]]
+name = "right, with its environment"
+strategy = "upsert"
+target = { primary_key = "${KEY}" }
+columns = "id"
+[[case.step]]
+run = ["id", "1"]
+env = { KEY = "ib" }
+fails = ["no column `ib`"]
+
+[[case]]
+name = "wrong rows"
+strategy = "upsert"
+target = { primary_key = "id" }
+columns = "id"
+[[case.step]]
+run = ["id", "1"]
+rows = ["2"]
+
+[[case]]
+name = "wrong columns"
+strategy = "upsert"
+target = { primary_key = "id" }
+columns = "id"
+[[case.step]]
+run = ["id,v", "1,a"]
+rows = ["1"]
+
+[[case]]
+name = "wrong about a refusal"
+strategy = "upsert"
+target = { primary_key = "id" }
+columns = "id"
+[[case.step]]
+run = ["id", "1"]
+fails = ["key"]
+
+[[case]]
+name = "wrong key"
+[[case.step]]
+row = ["1"]
+
+[[case]]
+name = "wrong to expect nothing"
+"#;
+
+#[tokio::test]
+async fn a_case_is_judged_by_what_the_binary_does() {
+    let shop = Shop::new();
+    let cases = Cases::read(&shop.write("cases.toml", CASES).path("cases.toml")).unwrap();
+    let binary = Binary::new(env!("CARGO_BIN_EXE_mergeline"), "sqlite:store.db");
+    assert_eq!(cases.clone().named("right").check(&binary).await.unwrap(), 7);
+    let failures = cases.named("wrong").check(&binary).await.unwrap_err().into_each();
+    assert_eq!(
+        failures
+            .map(|failure| failure.message().split(", expected one of").next().unwrap().to_owned())
+            .collect::<Vec<_>>(),
+        [
+            r#"wrong rows [upsert]: step 1: rows ["1"], wanted ["2"]"#,
+            r#"wrong columns [upsert]: step 1: columns ["id", "v"], wanted ["id"]"#,
+            "wrong about a refusal [upsert]: step 1: expected an error with `key`, but it succeeded",
+            "wrong key: unknown field `row`",
+            "wrong to expect nothing: no step has `rows` or `fails`, so the case could never fail",
+        ]
+    );
 }
 
 /// Appends rows, and loses them when it compacts.

@@ -1,7 +1,7 @@
-"""The cases that every sink must pass."""
+"""The cases that every sink must pass, played by the testkit through the binary."""
 
+import json
 import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -14,8 +14,16 @@ CASES = [
 ]
 
 
+@pytest.fixture(scope="session")
+def check_cases():
+    """The path of the program that plays cases, which is built if need be."""
+    command = ["cargo", "build", "--locked", "--example", "check-cases", "--message-format=json-render-diagnostics"]
+    built = subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, encoding="utf-8", check=True)
+    return next(filter(None, (json.loads(line).get("executable") for line in built.stdout.splitlines())))
+
+
 @pytest.mark.parametrize(("file", "name"), CASES)
-def test_case(request, sink, file, name):
-    command = [REPOSITORY / "scripts/check-cases", request.config.option.binary, file, "--sink", sink, "-k", name]
-    done = subprocess.run([sys.executable, *command], capture_output=True, encoding="utf-8", check=False)
+def test_case(request, check_cases, sink, file, name):
+    command = [check_cases, request.config.option.binary, file, "--sink", sink, "-k", name]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=1800, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -1,4 +1,4 @@
-//! A sink whose next commit can be made to go wrong.
+//! A sink whose next commit can be made to go wrong. In all else it is the sink that it wraps.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -19,33 +19,44 @@ pub(crate) enum Fault {
     LastStatementFails,
     /// The commit lands, but its reply does not arrive.
     ReplyIsLost,
+    /// The commit lands, and the run goes no further, as if it were killed.
+    RunDies,
 }
 
-/// The fault for the next commit.
+/// The fault for the next commit, shared by a test and the sink that its runner owns.
 #[derive(Clone, Default)]
-pub(crate) struct Fuse(Arc<Mutex<Option<Fault>>>);
+pub(crate) struct NextFault(Arc<Mutex<Option<Fault>>>);
 
-impl Fuse {
-    pub(crate) fn replace(&self, fault: Option<Fault>) -> Option<Fault> {
-        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), fault)
+impl NextFault {
+    pub(crate) fn set(&self, fault: Fault) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(fault);
+    }
+
+    /// Clears the fault, and gives it if no commit has met it yet.
+    pub(crate) fn take(&self) -> Option<Fault> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 }
 
-pub(crate) struct Faulty {
+pub(crate) struct FaultySink {
     pub sink: Box<dyn Sink>,
-    pub fuse: Fuse,
+    pub next_fault: NextFault,
 }
 
 // A method with a default must be passed on too, or the wrapper would hide what the sink can do.
 #[deny(clippy::missing_trait_methods)]
 #[async_trait]
-impl Sink for Faulty {
+impl Sink for FaultySink {
     async fn commit(&mut self, commit: &Commit) -> Result<Receipt> {
-        match self.fuse.replace(None) {
+        match self.next_fault.take() {
             None => self.sink.commit(commit).await,
             Some(Fault::ReplyIsLost) => {
                 self.sink.commit(commit).await?;
                 Err(Error::new(ErrorKind::Unknown, "the test dropped the reply"))
+            }
+            Some(Fault::RunDies) => {
+                self.sink.commit(commit).await?;
+                Err(Error::fatal("the test ended the run"))
             }
             Some(Fault::LastStatementFails) => {
                 let mut doomed = commit.clone();

@@ -1,25 +1,20 @@
 //! Random histories of batches and compactions, checked against the model. Keys and versions are few,
 //! so duplicates, ties, late rows and revivals are common.
 
-use std::ops::Range;
-
 use fastrand::Rng;
 use mergeline_core::{Error, Result};
 use serde_json::{Value as Json, json};
 
 use crate::{
-    Harness,
-    format::{Batch, Rows, Test},
-    harness::pipeline_from,
-    laws::Law,
-    model::{Change, Model},
+    laws::{self, Law},
+    model::{Change, KEYED, Model},
+    session::{Session, pipeline_from},
+    test_file::{Batch, Rows, Test},
 };
-
-pub(crate) const KEYED: [&str; 3] = ["upsert", "append-log", "side-table-join"];
 
 /// The options of one history. The first three follow the seed's low bits, so a few seeds cover them.
 #[derive(Debug)]
-struct Shape {
+struct Options {
     is_ordered: bool,
     is_partial: bool,
     is_stable: bool,
@@ -29,41 +24,31 @@ struct Shape {
     forgets: bool,
 }
 
-impl Harness {
-    /// For each seed, plays one random history with each keyed strategy, and compares the rows with an
-    /// in-memory model after every step. The error gives the seed and the history.
-    pub async fn check_histories(&self, seeds: Range<u64>) -> Result<()> {
-        let mut session = self.session().await?;
-        for seed in seeds {
-            let mut rng = Rng::with_seed(seed);
-            let shape = Shape {
-                is_ordered: seed & 3 != 3,
-                is_partial: seed & 4 != 0,
-                is_stable: seed % 3 == 1,
-                has_two_part_key: rng.bool(),
-                has_times: rng.bool(),
-                forgets: rng.u8(..4) == 0,
-            };
-            let test = shape.history(&mut rng);
-            let law = if shape.forgets { Law::AsWritten } else { Law::ALL[rng.usize(..Law::ALL.len())] };
-            for strategy in KEYED {
-                let pipeline = pipeline_from(&shape.spec(strategy))?;
-                session.rehearse(&pipeline, async |rig| rig.play(&test, law).await).await.map_err(
-                    |error| {
-                        let batches: Vec<_> =
-                            test.batches.iter().map(|batch| (&batch.rows, &batch.partitions)).collect();
-                        Error::refused(format!(
-                            "seed {seed}, {strategy}, {law:?}, {shape:?}: {error}\n{batches:?}"
-                        ))
-                    },
-                )?;
-            }
+/// Plays the history of `seed` with each keyed strategy. The error gives the seed and the history.
+pub(crate) async fn check(session: &mut Session, seed: u64) -> Result<()> {
+    let mut rng = Rng::with_seed(seed);
+    let options = Options {
+        is_ordered: seed & 3 != 3,
+        is_partial: seed & 4 != 0,
+        is_stable: seed % 3 == 1,
+        has_two_part_key: rng.bool(),
+        has_times: rng.bool(),
+        forgets: rng.u8(..4) == 0,
+    };
+    let test = options.history(&mut rng);
+    let law = if options.forgets { Law::AsWritten } else { Law::ALL[rng.usize(..Law::ALL.len())] };
+    for strategy in KEYED {
+        let pipeline = pipeline_from(&options.spec(strategy))?;
+        if let Err(error) = laws::check(session, &pipeline, &test, law).await {
+            let batches: Vec<_> = test.batches.iter().map(|batch| (&batch.rows, &batch.partitions)).collect();
+            let message = format!("seed {seed}, {strategy}, {law:?}, {options:?}: {error}\n{batches:?}");
+            return Err(Error::refused(message).caused_by(error));
         }
-        Ok(())
     }
+    Ok(())
 }
 
-impl Shape {
+impl Options {
     fn spec(&self, strategy: &str) -> Json {
         let at = if self.has_times { "timestamp" } else { "date" };
         json!({
@@ -86,11 +71,11 @@ impl Shape {
     }
 
     fn change(&self, rng: &mut Rng) -> Change {
-        let key = (rng.u8(..5), if self.has_two_part_key { rng.u8(..2) } else { 0 });
-        let day = if self.is_stable { key.0 % 3 } else { rng.u8(..3) };
+        let key = (rng.u8(..5).into(), if self.has_two_part_key { rng.u8(..2) } else { 0 });
+        let day = if self.is_stable { home_day(key) } else { rng.u8(..3) };
         let time = if self.has_times { format!("T0{}:00:00Z", rng.u8(..3)) } else { String::new() };
         let at = (self.is_stable || rng.u8(..5) > 0).then(|| date(day) + &time);
-        let values = [
+        let values = vec![
             at,
             rng.bool().then(|| rng.lowercase().to_string()),
             rng.bool().then(|| format!("{}.5", rng.u8(..))),
@@ -105,7 +90,9 @@ impl Shape {
             let mut batch = Batch::default();
             if step > 0 && rng.u8(..4) == 0 {
                 let day = (self.is_stable && rng.bool()).then(|| rng.u8(..3));
-                model.forget_deletes(|winner| self.forgets && day.is_none_or(|day| winner.key.0 % 3 == day));
+                model.forget_deletes(|winner| {
+                    self.forgets && day.is_none_or(|day| home_day(winner.key) == day)
+                });
                 (batch.compact, batch.partitions) = (true, day.map(date).into_iter().collect());
             } else {
                 let changes: Vec<Change> = (0..rng.usize(1..9)).map(|_| self.change(rng)).collect();
@@ -118,15 +105,21 @@ impl Shape {
     }
 }
 
+/// The day from which `key` never moves, if partitions are stable.
+fn home_day(key: (u32, u8)) -> u8 {
+    (key.0 % 3) as u8
+}
+
 fn date(day: u8) -> String {
     format!("2025-03-0{}", day + 1)
 }
 
 fn csv<'a>(changes: impl Iterator<Item = &'a Change>, with_flag: bool) -> Rows {
-    let flag = |text: &str| if with_flag { format!(",{text}") } else { String::new() };
-    let lines = changes.map(|Change { key: (id, shop), version, is_delete, values }| {
-        let values = values.clone().map(Option::unwrap_or_default).join(",");
-        format!("{id},s{shop},{version},{values}{}\n", flag(&is_delete.to_string()))
-    });
-    Rows::Text(format!("id,shop,ver,at,a,b{}\n{}", flag("gone"), lines.collect::<String>()))
+    let mut text = format!("id,shop,ver,at,a,b{}\n", if with_flag { ",gone" } else { "" });
+    for Change { key: (id, shop), version, is_delete, values } in changes {
+        let flag = with_flag.then(|| is_delete.to_string());
+        let cells: Vec<String> = values.iter().cloned().map(Option::unwrap_or_default).chain(flag).collect();
+        text.push_str(&format!("{id},s{shop},{version},{}\n", cells.join(",")));
+    }
+    Rows::Text(text)
 }

@@ -1,12 +1,13 @@
-//! Playing a test, as written or with the laws that hold for every strategy on every sink.
+//! Plays a test, as written or under one of the laws that hold for every strategy on every sink.
 
-use mergeline_core::{Error, ErrorKind, Load, Outcome, Result, quoted};
+use mergeline_core::{Error, ErrorKind, Load, Outcome, Report, Result, quoted, spec::Pipeline};
 
 use crate::{
-    compare::Snapshot,
     faults::Fault,
-    format::{Batch, Test},
-    rig::Rig,
+    sandbox::Sandbox,
+    session::Session,
+    snapshot::Snapshot,
+    test_file::{Batch, Test},
 };
 
 /// What is done around each batch besides applying it. None of it may change what the test expects.
@@ -17,27 +18,32 @@ pub(crate) enum Law {
     /// A commit that fails at its very end changes no row.
     Atomicity,
     /// A batch applies once, although its reply is lost and it is sent again under its id.
-    Once,
+    ExactlyOnce,
     /// Compaction changes no visible row.
     Compaction,
 }
 
 impl Law {
-    pub(crate) const ALL: [Self; 4] = [Self::AsWritten, Self::Atomicity, Self::Once, Self::Compaction];
+    pub(crate) const ALL: [Self; 4] = [Self::AsWritten, Self::Atomicity, Self::ExactlyOnce, Self::Compaction];
 }
 
-impl Rig<'_> {
-    pub(crate) async fn play(&mut self, test: &Test, law: Law) -> Result<()> {
+/// Plays `test` under `law`, on a new target like that of `pipeline`.
+pub(crate) async fn check(session: &mut Session, pipeline: &Pipeline, test: &Test, law: Law) -> Result<()> {
+    session.in_sandbox(pipeline, async |sandbox| sandbox.play(test, law).await).await
+}
+
+impl Sandbox<'_> {
+    async fn play(&mut self, test: &Test, law: Law) -> Result<()> {
         if let Some(rows) = &test.given {
             self.seed(rows).await.map_err(|error| error.at("given"))?;
         }
         for (at, batch) in test.batches.iter().enumerate() {
-            self.step(batch, at, law).await.map_err(|error| error.at(format!("batch {}", at + 1)))?;
+            self.play_batch(batch, at, law).await.map_err(|error| error.at(format!("batch {}", at + 1)))?;
         }
         Ok(())
     }
 
-    async fn step(&mut self, batch: &Batch, at: usize, law: Law) -> Result<()> {
+    async fn play_batch(&mut self, batch: &Batch, at: usize, law: Law) -> Result<()> {
         match (self.load_of(batch)?, &batch.error) {
             (Some(load), None) => self.apply(load, at, law).await?,
             (Some(load), Some(text)) => self.must_refuse(&load, std::slice::from_ref(text)).await?,
@@ -59,23 +65,14 @@ impl Rig<'_> {
 
     async fn apply(&mut self, mut load: Load, at: usize, law: Law) -> Result<()> {
         if law == Law::Atomicity {
-            let before = self.snapshot().await?;
-            self.fuse.replace(Some(Fault::LastStatementFails));
-            let result = self.run(&load).await;
-            // The fuse is still there if the batch needed no commit.
-            if self.fuse.replace(None).is_none() {
-                must_fail(result, &[])?;
-            }
-            self.must_still_be(&before, "a failed commit changed rows").await?;
+            self.fail_commit(&load).await?;
         }
-        if law != Law::Once {
+        if law != Law::ExactlyOnce {
             return self.run(&load).await.map(drop);
         }
         load.batch_id.get_or_insert_with(|| format!("law-{at}"));
-        self.fuse.replace(Some(Fault::ReplyIsLost));
-        let first = self.run(&load).await;
-        self.fuse.replace(None);
-        let (first, before, again) = (first?, self.snapshot().await?, self.run(&load).await?);
+        let first = self.run_with(Fault::ReplyIsLost, &load).await?;
+        let (before, again) = (self.snapshot().await?, self.run(&load).await?);
         if first.outcome == Outcome::Applied
             && (again.outcome, again.commit) != (Outcome::AlreadyApplied, first.commit)
         {
@@ -84,7 +81,27 @@ impl Rig<'_> {
         self.must_still_be(&before, "a repeated batch id changed rows").await
     }
 
-    pub(crate) async fn must_refuse(&mut self, load: &Load, texts: &[String]) -> Result<()> {
+    /// Runs `load` with a commit that fails at its very end, which must change no row.
+    pub(crate) async fn fail_commit(&mut self, load: &Load) -> Result<()> {
+        let before = self.snapshot().await?;
+        self.next_fault.set(Fault::LastStatementFails);
+        let result = self.run(load).await;
+        // The fault is still there if the batch needed no commit.
+        if self.next_fault.take().is_none() {
+            must_fail(result, &[])?;
+        }
+        self.must_still_be(&before, "a failed commit changed rows").await
+    }
+
+    /// Runs `load`, whose commit meets `fault`.
+    pub(crate) async fn run_with(&mut self, fault: Fault, load: &Load) -> Result<Report> {
+        self.next_fault.set(fault);
+        let result = self.run(load).await;
+        self.next_fault.take();
+        result
+    }
+
+    async fn must_refuse(&mut self, load: &Load, texts: &[String]) -> Result<()> {
         let before = self.snapshot().await?;
         must_fail(self.run(load).await, texts)?;
         self.must_still_be(&before, "a refused batch changed rows").await
@@ -95,6 +112,7 @@ impl Rig<'_> {
     }
 }
 
+/// Fails unless `result` is an error with all of `texts` in it.
 pub(crate) fn must_fail<T>(result: Result<T>, texts: &[String]) -> Result<()> {
     let Err(error) = result else {
         return Err(Error::refused(format!(
@@ -105,7 +123,8 @@ pub(crate) fn must_fail<T>(result: Result<T>, texts: &[String]) -> Result<()> {
     match texts.iter().find(|text| !error.to_string().contains(*text)) {
         _ if error.kind() == ErrorKind::Interrupted => Err(error),
         Some(text) => {
-            Err(Error::refused(format!("expected an error with {}, but it was: {error}", quoted(text))))
+            Err(Error::refused(format!("expected an error with {}, but it was: {error}", quoted(text)))
+                .caused_by(error))
         }
         None => Ok(()),
     }

@@ -1,5 +1,5 @@
 //! Tests for what a table holds after a series of batches: the engine of `mergeline test`, and the
-//! conformance suite for plugins. Everything runs in throw-away tables.
+//! behaviour suites for plugins. Everything runs in throw-away tables.
 //!
 //! A strategy's author writes pipelines with `NAME.test.yaml` files beside them, and one test:
 //!
@@ -10,7 +10,7 @@
 //! # }
 //! ```
 //!
-//! A sink's author runs the whole behaviour suite:
+//! A sink's author runs the whole suite:
 //!
 //! ```no_run
 //! # async fn test() -> mergeline_core::Result<()> {
@@ -19,15 +19,17 @@
 //! ```
 
 mod cases;
-mod compare;
 mod faults;
-mod format;
 mod harness;
 mod histories;
 mod laws;
 mod model;
-mod rig;
+mod sandbox;
+mod session;
+mod snapshot;
+mod test_file;
 
-pub use format::{TestFile, is_test_file, pipeline_of, tests_of};
+pub use cases::{Binary, Cases};
 pub use harness::{Harness, TestResult};
 use mergeline_strategies as _;
+pub use test_file::{TestFile, is_test_file, pipeline_of, tests_of};

@@ -1,14 +1,18 @@
-//! The contract of the keyed strategies, as a map in memory.
+//! The contract of the keyed strategies, as a map in memory. It shares no code with them, so that it can judge them.
 
 use std::collections::BTreeMap;
 
+/// The strategies that keep this contract.
+pub(crate) const KEYED: [&str; 3] = ["upsert", "append-log", "side-table-join"];
+
+/// One row of a batch.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Change {
-    pub key: (u8, u8),
+    pub key: (u32, u8),
     pub version: u8,
     pub is_delete: bool,
-    /// The partition value, then two more columns.
-    pub values: [Option<String>; 3],
+    /// The partition value, then the other columns.
+    pub values: Vec<Option<String>>,
 }
 
 #[derive(Debug, Default)]
@@ -16,19 +20,18 @@ pub(crate) struct Model {
     pub is_ordered: bool,
     pub is_partial: bool,
     /// Each key's winner, which may be a delete.
-    pub winners: BTreeMap<(u8, u8), Change>,
+    pub winners: BTreeMap<(u32, u8), Change>,
 }
 
 impl Model {
     pub(crate) fn apply(&mut self, batch: &[Change]) {
-        let rank = |change: &Change| if self.is_ordered { change.version } else { 0 };
         let mut batch: Vec<&Change> = batch.iter().collect();
         // The sort is stable, so of two equal versions the later row is applied last.
-        batch.sort_by_key(|change| rank(change));
+        batch.sort_by_key(|change| self.rank(change));
         for change in batch {
             let mut next = change.clone();
             match self.winners.get(&change.key) {
-                Some(old) if rank(old) > rank(change) => continue,
+                Some(old) if self.rank(old) > self.rank(change) => continue,
                 Some(old) if self.is_partial && !old.is_delete => {
                     next.values
                         .iter_mut()
@@ -39,6 +42,10 @@ impl Model {
             }
             self.winners.insert(change.key, next);
         }
+    }
+
+    fn rank(&self, change: &Change) -> u8 {
+        if self.is_ordered { change.version } else { 0 }
     }
 
     pub(crate) fn forget_deletes(&mut self, is_in_scope: impl Fn(&Change) -> bool) {

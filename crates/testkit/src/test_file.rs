@@ -1,4 +1,4 @@
-//! Test files: `orders.test.yaml` beside `orders.yaml`.
+//! Test files: `orders.test.yaml` beside `orders.yaml`. A test that could never fail is refused.
 
 use std::path::{Path, PathBuf};
 
@@ -94,15 +94,9 @@ impl TestFile {
         let mut file: Self = read_yaml(path)?;
         let (folder, mut problems) = (path.parent().unwrap_or(Path::new("")), Vec::new());
         for test in &mut file.tests {
-            let flaw = test.settle().err().map(String::from);
-            let absent = test.paths().filter_map(|rows| {
-                let mut spec = SourceSpec::default();
-                spec.path = Some(rows.clone());
-                Some(format!("cannot have its rows: {}", Files::open(&spec, folder, &[]).err()?.message()))
-            });
-            problems.extend(flaw.into_iter().chain(absent).map(|problem| {
-                Error::usage(format!("the test {} {problem}", quoted(&test.name))).at(path.display())
-            }));
+            let flaw = test.settle().err();
+            let absent = test.paths().filter_map(|rows| test.check_file(rows, folder).err());
+            problems.extend(flaw.into_iter().chain(absent).map(|problem| problem.at(path.display())));
         }
         Error::any_of(problems).map(|()| file)
     }
@@ -119,19 +113,41 @@ impl Test {
         [&self.given].into_iter().chain(in_batches).flatten().filter_map(Rows::path)
     }
 
+    /// Fails unless the `path` of some rows matches a file from `folder`.
+    fn check_file(&self, path: &str, folder: &Path) -> Result<()> {
+        let mut spec = SourceSpec::default();
+        spec.path = Some(path.to_owned());
+        let Err(error) = Files::open(&spec, folder, &[]) else { return Ok(()) };
+        let hint = error.hint().unwrap_or(
+            "text with no line break is a path from the test file's folder; for CSV, write it as a `|` block",
+        );
+        Err(self.mistake(&format!("cannot have its rows: {}", error.message()), hint).caused_by(error))
+    }
+
     /// Moves the final expectations to the last batch, and refuses a test that could not fail.
-    fn settle(&mut self) -> Result<(), &'static str> {
-        let last = self.batches.last_mut().ok_or("has no batch")?;
+    fn settle(&mut self) -> Result<()> {
+        let Some(last) = self.batches.last_mut() else {
+            return Err(self.mistake("has no batch", "list one under `batches`, with its `rows`"));
+        };
         if (last.expect.is_some() && self.expect.is_some()) || (last.error.is_some() && self.error.is_some())
         {
-            return Err("says twice what the last batch must give");
+            let hint = "keep `expect` and `error` on the test or on its last batch, not on both";
+            return Err(self.mistake("says twice what the last batch must give", hint));
         }
         last.expect = last.expect.take().or(self.expect.take());
         last.error = last.error.take().or(self.error.take());
         if self.batches.iter().any(|batch| batch.rows.is_none() && !batch.compact) {
-            return Err("has a batch with neither `rows` nor `compact`");
+            let hint = "give it `rows`, which may be `[]`, or `compact: true`";
+            return Err(self.mistake("has a batch with neither `rows` nor `compact`", hint));
         }
-        let expects = self.batches.iter().any(|batch| batch.expect.is_some() || batch.error.is_some());
-        if expects { Ok(()) } else { Err("has neither `expect` nor `error`") }
+        if self.batches.iter().all(|batch| batch.expect.is_none() && batch.error.is_none()) {
+            let hint = "give the rows that readers must see as `expect`, or a part of the message as `error`";
+            return Err(self.mistake("has neither `expect` nor `error`", hint));
+        }
+        Ok(())
+    }
+
+    fn mistake(&self, what: &str, hint: &str) -> Error {
+        Error::usage(format!("the test {} {what}", quoted(&self.name))).with_hint(hint)
     }
 }

@@ -1,13 +1,13 @@
-//! Tables as values, and the difference between two of them.
+//! Tables as values, and the difference between two of them. Order never counts, and repeats always do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mergeline_core::{
-    Error, Result,
+    Error, Result, Runner,
     data::{Column, Row, Value, same_name},
     quoted,
-    source::{ReadRequest, Source},
-    spec::suggest,
+    source::{Chunk, ReadRequest, Source},
+    spec::{Pipeline, suggest},
 };
 
 const SHOWN_LINES: usize = 40;
@@ -20,6 +20,15 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
+    /// What readers of the pipeline's target see. One that does not exist has no columns and no rows.
+    pub(crate) async fn of(runner: &mut Runner, pipeline: &Pipeline) -> Result<Self> {
+        if runner.sink().inspect(std::slice::from_ref(&pipeline.target().table)).await?.is_empty() {
+            return Ok(Self::default());
+        }
+        let rows = runner.show(pipeline, None).await?;
+        Ok(Self { columns: rows.columns().to_vec(), rows: rows.collect().await? })
+    }
+
     /// The rows of `source`, in those of this snapshot's columns that it names.
     pub(crate) fn read_like(&self, source: &dyn Source) -> Result<Self> {
         let mut request = ReadRequest::default();
@@ -39,15 +48,7 @@ impl Snapshot {
         }
         let mut rows = Vec::new();
         source.read(&request, &mut |chunk| {
-            let cells = |row| {
-                request
-                    .columns
-                    .iter()
-                    .zip(chunk.rows.columns())
-                    .map(|(c, array)| c.ty.value_at(array, row))
-                    .collect()
-            };
-            rows.extend((0..chunk.rows.num_rows()).map(cells));
+            rows.extend(rows_of(&chunk, &request.columns));
             chunk
                 .bad
                 .first()
@@ -63,7 +64,7 @@ impl Snapshot {
         let mut lines = BTreeMap::new();
         for row in &self.rows {
             let cells: Vec<String> =
-                places.iter().map(|at| cell(at.map_or(&Value::Null, |at| &row[at]))).collect();
+                places.iter().map(|at| comparable_text(at.map_or(&Value::Null, |at| &row[at]))).collect();
             *lines.entry(cells.join(" | ")).or_default() += 1;
         }
         lines
@@ -77,7 +78,7 @@ impl Snapshot {
             return Ok(());
         }
         let mut lines = Vec::new();
-        for line in wanted.keys().chain(found.keys()).collect::<std::collections::BTreeSet<_>>() {
+        for line in wanted.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
             let [wanted, found] = [&wanted, &found].map(|counts| counts.get(line).copied().unwrap_or(0));
             let signs = [
                 (' ', wanted.min(found)),
@@ -97,8 +98,19 @@ impl Snapshot {
     }
 }
 
+/// The rows of `chunk`, which must have the schema of `columns`.
+pub(crate) fn rows_of(chunk: &Chunk, columns: &[Column]) -> impl Iterator<Item = Row> {
+    (0..chunk.rows.num_rows()).map(move |row| {
+        columns
+            .iter()
+            .zip(chunk.rows.columns())
+            .map(|(column, array)| column.ty.value_at(array, row))
+            .collect()
+    })
+}
+
 /// A value as text that no other value of its column has.
-fn cell(value: &Value) -> String {
+pub(crate) fn comparable_text(value: &Value) -> String {
     match value {
         Value::String(text)
             if text == "NULL"

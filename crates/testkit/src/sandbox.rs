@@ -1,6 +1,6 @@
-//! One pipeline on a throw-away target, and the steps that tests take with it.
+//! One pipeline on a throw-away target, with a folder for its files. Nothing in it touches a real table.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use mergeline_core::{
     Error, Load, Report, Result, Runner,
@@ -11,41 +11,54 @@ use serde_json::{Map, Value as Json};
 use tempfile::TempDir;
 
 use crate::{
-    compare::Snapshot,
-    faults::Fuse,
-    format::{Batch, Rows},
+    faults::NextFault,
+    snapshot::Snapshot,
+    test_file::{Batch, Rows},
 };
 
-pub(crate) struct Rig<'a> {
+pub(crate) struct Sandbox<'a> {
     pub runner: &'a mut Runner,
-    pub fuse: Fuse,
+    pub next_fault: NextFault,
     pub pipeline: Pipeline,
+    /// The pipelines of further throw-away targets.
+    others: Vec<Pipeline>,
     folder: TempDir,
     files_written: usize,
 }
 
-impl<'a> Rig<'a> {
-    pub(crate) fn new(runner: &'a mut Runner, fuse: &Fuse, pipeline: &Pipeline) -> Result<Self> {
-        let table = format!("mergeline_test_{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
-        let folder = tempfile::tempdir().map_err(Error::fatal)?;
+/// A name that no table has.
+pub(crate) fn new_table_name() -> String {
+    format!("mergeline_test_{}", &uuid::Uuid::new_v4().simple().to_string()[..12])
+}
+
+impl<'a> Sandbox<'a> {
+    pub(crate) fn new(runner: &'a mut Runner, next_fault: &NextFault, pipeline: &Pipeline) -> Result<Self> {
+        let folder = tempfile::tempdir().map_err(Error::from_cause)?;
         Ok(Self {
             runner,
-            fuse: fuse.clone(),
-            pipeline: pipeline.rehearsal(&table)?,
+            next_fault: next_fault.clone(),
+            pipeline: pipeline.rehearsal(&new_table_name())?,
+            others: Vec::new(),
             folder,
             files_written: 0,
         })
     }
 
-    pub(crate) fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<PathBuf> {
-        let path = self.folder.path().join(name);
-        std::fs::write(&path, bytes).map_err(Error::fatal).map(|()| path)
+    /// `pipeline` on one more throw-away target.
+    pub(crate) fn add_target(&mut self, pipeline: &Pipeline) -> Result<Pipeline> {
+        let rehearsal = pipeline.rehearsal(&new_table_name())?;
+        self.others.push(rehearsal.clone());
+        Ok(rehearsal)
     }
 
-    /// The file `name` in this rig's folder, to be read as `spec` says.
-    pub(crate) fn own_file(&self, name: &str, mut spec: SourceSpec) -> Result<Files> {
-        spec.path = Some(name.to_owned());
-        Files::open(&spec, self.folder.path(), &[])
+    /// A pipeline for each target that is to be dropped.
+    pub(crate) fn into_targets(mut self) -> Vec<Pipeline> {
+        self.others.push(self.pipeline);
+        self.others
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// `rows` as a source. Text and files are read with the options in `spec`, as far as they apply.
@@ -69,8 +82,9 @@ impl<'a> Rig<'a> {
                 (format!("rows{}.jsonl", self.files_written), maps.iter().map(json_line).collect())
             }
         };
-        self.write(&name, text)?;
-        self.own_file(&name, spec)
+        std::fs::write(self.folder().join(&name), text).map_err(Error::from_cause)?;
+        spec.path = Some(name);
+        Files::open(&spec, self.folder(), &[])
     }
 
     /// The request that `batch` makes, unless it only compacts.
@@ -99,14 +113,8 @@ impl<'a> Rig<'a> {
         self.runner.compact(&self.pipeline, partitions).await
     }
 
-    /// What readers see. A target that does not exist has no columns and no rows.
     pub(crate) async fn snapshot(&mut self) -> Result<Snapshot> {
-        let name = [self.pipeline.target().table.clone()];
-        if self.runner.sink().inspect(&name).await?.is_empty() {
-            return Ok(Snapshot::default());
-        }
-        let rows = self.runner.show(&self.pipeline, None).await?;
-        Ok(Snapshot { columns: rows.columns().to_vec(), rows: rows.collect().await? })
+        Snapshot::of(self.runner, &self.pipeline).await
     }
 
     /// Fails with a diff unless readers see `rows`.
@@ -120,27 +128,24 @@ impl<'a> Rig<'a> {
     }
 }
 
-/// YAML hands over a number such as `12.50` as text, to keep its digits. Here it becomes a number again.
 fn json_line(row: &Map<String, Json>) -> String {
-    fn write(value: &Json) -> String {
-        let list = |items: Vec<String>| items.join(",");
-        match value {
-            Json::String(text) if text.contains('.') && text.parse::<serde_json::Number>().is_ok() => {
-                text.clone()
-            }
-            Json::Array(items) => format!("[{}]", list(items.iter().map(write).collect())),
-            Json::Object(map) => {
-                format!(
-                    "{{{}}}",
-                    list(
-                        map.iter()
-                            .map(|(key, value)| format!("{}:{}", Json::from(&**key), write(value)))
-                            .collect()
-                    )
-                )
-            }
-            other => other.to_string(),
+    object_text(row) + "\n"
+}
+
+fn object_text(object: &Map<String, Json>) -> String {
+    let members: Vec<_> =
+        object.iter().map(|(key, value)| format!("{}:{}", Json::from(&**key), json_text(value))).collect();
+    format!("{{{}}}", members.join(","))
+}
+
+/// YAML hands over a number such as `12.50` as text, to keep its digits. Here it becomes a number again.
+fn json_text(value: &Json) -> String {
+    match value {
+        Json::String(text) if text.contains('.') && text.parse::<serde_json::Number>().is_ok() => {
+            text.clone()
         }
+        Json::Array(items) => format!("[{}]", items.iter().map(json_text).collect::<Vec<_>>().join(",")),
+        Json::Object(object) => object_text(object),
+        other => other.to_string(),
     }
-    write(&Json::Object(row.clone())) + "\n"
 }
