@@ -18,5 +18,6 @@ mod postgres;
 mod repository;
 mod rivals;
 mod shop;
+mod source_suite;
 mod stored_format;
 mod within_sink;

@@ -13,6 +13,7 @@ use crate::{
     histories,
     laws::{self, Law},
     session::Session,
+    source,
     test_file::{TestFile, is_test_file, pipeline_of},
 };
 
@@ -117,6 +118,84 @@ impl Harness {
             histories::check(&mut session, seed).await?;
         }
         Ok(())
+    }
+
+    /// The behaviour suite of a source. `pipeline` is the text of a pipeline's file, whose source has no
+    /// rows yet. It is saved in a new folder, and its target is replaced by a throw-away one.
+    ///
+    /// `add_rows` is called a few times with that folder. Each time it adds good rows to the source, unlike
+    /// any that it added before, and says how many. They must all come in the source's next batch. With
+    /// thousands, more of a streaming source is tried.
+    ///
+    /// The error names the first of these rules that the source breaks:
+    ///
+    /// - Each batch keeps the contract of [`Source`](mergeline_core::source::Source).
+    /// - Neither opening a batch, nor a plan, nor a failed commit uses it up.
+    /// - A batch applies once, also if the reply to its commit is lost, or if the run ends before the
+    ///   source is told of the commit. Being told lets go of no row after the checkpoint.
+    /// - A source with a checkpoint or `only_new_files` then gives only the rows that were added since, also
+    ///   after the pipeline is renamed. Any other source gives all of its rows each time.
+    ///
+    /// ```no_run
+    /// use std::{fs, io::Write, path::PathBuf};
+    ///
+    /// use mergeline_core::{
+    ///     Error, Result, SourcePlugin, async_trait,
+    ///     data::{Column, ColumnType, Value},
+    ///     inventory,
+    ///     source::{Extract, SourceConfig, SourceContext},
+    /// };
+    /// use mergeline_testkit::Harness;
+    /// // The test must link a sink, as `use mergeline as _;` does.
+    ///
+    /// /// The lines of a file that only grows. Its checkpoint is how many were read.
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Lines {
+    ///     file: PathBuf,
+    /// }
+    ///
+    /// #[async_trait]
+    /// impl SourceConfig for Lines {
+    ///     async fn open(&self, context: &SourceContext) -> Result<Option<Extract>> {
+    ///         let read = context.checkpoint.as_deref().unwrap_or("0").parse().map_err(Error::from_cause)?;
+    ///         let text = fs::read_to_string(context.folder.join(&self.file)).map_err(Error::from_cause)?;
+    ///         let rows: Vec<_> = text.lines().skip(read).map(|line| vec![Value::String(line.into())]).collect();
+    ///         if rows.is_empty() {
+    ///             return Ok(None);
+    ///         }
+    ///         let (columns, next) = (vec![Column::new("line", ColumnType::String)], read + rows.len());
+    ///         Ok(Some(Extract::of_rows("lines", columns, rows).with_checkpoint(next.to_string())))
+    ///     }
+    /// }
+    ///
+    /// inventory::submit! {
+    ///     SourcePlugin::new::<Lines>("lines", "Follows a text file", "{type: lines, file: app.log}")
+    /// }
+    ///
+    /// #[tokio::main] // In a test, `#[tokio::test]`.
+    /// async fn main() -> Result<()> {
+    ///     let pipeline = "
+    ///         source: {type: lines, file: app.log}
+    ///         target: {table: log, primary_key: line}
+    ///         strategy: upsert
+    ///     ";
+    ///     let mut round = 0;
+    ///     Harness::on_sqlite()?
+    ///         .check_source(pipeline, async |folder| {
+    ///             round += 1;
+    ///             let log = fs::File::options().create(true).append(true).open(folder.join("app.log"));
+    ///             log.and_then(|mut log| writeln!(log, "start {round}\nstop {round}")).map_err(Error::from_cause)?;
+    ///             Ok(2)
+    ///         })
+    ///         .await
+    /// }
+    /// ```
+    pub async fn check_source(
+        &self,
+        pipeline: &str,
+        add_rows: impl AsyncFnMut(&Path) -> Result<u64>,
+    ) -> Result<()> {
+        source::check(&mut self.session().await?, pipeline, add_rows, &self.cancel).await
     }
 
     async fn session(&self) -> Result<Session> {

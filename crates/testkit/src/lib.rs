@@ -17,6 +17,8 @@
 //! mergeline_testkit::Harness::at("mysink://localhost/test")?.check_sink().await
 //! # }
 //! ```
+//!
+//! A source's author gives [`Harness::check_source`] a pipeline, and a way to add rows to its source.
 
 mod cases;
 mod faults;
@@ -27,6 +29,7 @@ mod model;
 mod sandbox;
 mod session;
 mod snapshot;
+mod source;
 mod test_file;
 
 pub use cases::{Binary, Cases};
