@@ -14,9 +14,8 @@ use mergeline_core::{
     data::{Column, Row},
     sink::{Rows, SinkContext},
 };
-use tokio::sync::{mpsc, oneshot};
-
 use mergeline_sql::Stop;
+use tokio::sync::{mpsc, oneshot};
 
 /// How long to wait between looks at a lock that another process holds.
 const POLL: Duration = Duration::from_millis(10);

@@ -8,9 +8,12 @@ use mergeline_core::{
 
 use crate::unsupported;
 
-/// Choices between statements that mean the same.
+/// Choices between statements that mean the same. The default, with none of them, is standard SQL.
 #[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
 pub struct Style {
+    /// Whether `SEMI JOIN` and `ANTI JOIN` exist. They plan far better than a correlated subquery.
+    pub has_filtering_joins: bool,
     /// Anti-joins as `LEFT JOIN … IS NULL` instead of `NOT EXISTS`.
     pub anti_join_as_left_join: bool,
     /// Semi-joins as `IN (SELECT …)` instead of `EXISTS`, where there is no further condition.
@@ -45,11 +48,6 @@ pub trait Dialect: Send + Sync {
 
     /// JSON, an array or a struct as text, which can be compared and sorted.
     fn as_text(&self, sql: &str) -> String;
-
-    /// Whether `SEMI JOIN` and `ANTI JOIN` exist. They plan far better than a correlated subquery.
-    fn has_filtering_joins(&self) -> bool {
-        false
-    }
 
     /// A name, quoted so that it may hold any character.
     fn identifier(&self, name: &str) -> String {

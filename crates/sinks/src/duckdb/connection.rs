@@ -23,7 +23,7 @@ use mergeline_sql::Dialect;
 use super::{
     database::{self, Lease},
     dialect::DuckDbDialect,
-    errors::classify,
+    errors::{classify, classify_late},
 };
 
 pub(super) struct Connection {
@@ -82,7 +82,7 @@ impl Connection {
         // The columns are sent even if there is no row.
         send(&columns, Vec::new());
         for batch in reader {
-            let batch = batch.map_err(|error| Error::from_cause(error).at("DuckDB"))?;
+            let batch = batch.map_err(classify_late)?;
             let rows = (0..batch.num_rows()).map(|row| {
                 places
                     .iter()

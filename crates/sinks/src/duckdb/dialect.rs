@@ -6,10 +6,10 @@ use mergeline_core::{
     data::{Column, ColumnType},
     plan::{Index, Table},
 };
+use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
 use super::types;
 use crate::exact_text::{self, TextTests};
-use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
 const NEWER: &str = "_ml_newer";
 
@@ -32,11 +32,10 @@ impl DuckDbDialect {
 
 impl Dialect for DuckDbDialect {
     fn style(&self) -> Style {
-        Style { ignores_nulls: true, ..Style::default() }
-    }
-
-    fn has_filtering_joins(&self) -> bool {
-        true
+        let mut style = Style::default();
+        style.has_filtering_joins = true;
+        style.ignores_nulls = true;
+        style
     }
 
     fn type_name(&self, ty: &ColumnType) -> String {

@@ -1,5 +1,6 @@
 //! DuckDB's errors. ADBC gives them no code, so they are classified by their words.
 
+use arrow_schema::ArrowError;
 use mergeline_core::{Error, ErrorKind};
 
 use crate::hints::GENERATED_COLUMN;
@@ -12,11 +13,22 @@ const NO_DISK: [&str; 4] =
     ["Could not write", "No space left", "Failed to create directory", "failed to offload"];
 
 pub(super) fn classify(error: adbc_core::error::Error) -> Error {
-    // What follows a blank line is the statement again.
-    let text = error.message.split("\n\nLINE ").next().unwrap_or_default().trim();
+    from_words(&error.message).caused_by(error)
+}
+
+/// For a failure while a result arrives. Arrow puts words of its own before DuckDB's.
+pub(super) fn classify_late(error: ArrowError) -> Error {
+    let text = error.to_string();
+    from_words(text.split_once("Producer error: ").map_or(&text, |(_, words)| words)).caused_by(error)
+}
+
+fn from_words(text: &str) -> Error {
+    // What follows is the statement again, or settings that a sink does not have.
+    let ends = ["\n\nLINE ", "\n\nPossible solutions"].into_iter().filter_map(|start| text.find(start));
+    let text = text[..ends.min().unwrap_or(text.len())].trim();
     let message = format!("DuckDB: {text}");
     // A refusal comes first, since it quotes the user's values, which may hold any of the other words.
-    let classified = if BAD_ROWS.iter().any(|words| text.starts_with(words))
+    if BAD_ROWS.iter().any(|words| text.starts_with(words))
         || (text.starts_with("TransactionContext") && says(text, &BAD_ROWS))
     {
         Error::refused(message)
@@ -30,8 +42,7 @@ pub(super) fn classify(error: adbc_core::error::Error) -> Error {
         Error::fatal(message).with_hint(GENERATED_COLUMN)
     } else {
         Error::fatal(message)
-    };
-    classified.caused_by(error)
+    }
 }
 
 fn says(text: &str, phrases: &[&str]) -> bool {

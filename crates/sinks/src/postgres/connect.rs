@@ -58,7 +58,7 @@ impl Connector {
         if let Some(0..OLDEST_VERSION) = major {
             let message =
                 format!("the server is PostgreSQL {version}, and MERGE needs {OLDEST_VERSION} or later");
-            return Err(Error::fatal(message));
+            return Err(Error::fatal(message).with_hint("upgrade the server"));
         }
         Ok(Connection { client, tls: self.tls.clone(), task: tokio::spawn(socket).abort_handle() })
     }

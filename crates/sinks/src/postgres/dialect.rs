@@ -4,10 +4,10 @@ use mergeline_core::{
     data::{Column, ColumnType},
     plan::{Index, Table},
 };
+use mergeline_sql::{Dialect, MergeParts, TransactionalDialect, Upsert, comma_list, hex};
 
 use super::types;
 use crate::exact_text::{self, TextTests};
-use mergeline_sql::{Dialect, MergeParts, TransactionalDialect, Upsert, comma_list, hex};
 
 pub(super) struct PostgresDialect;
 

@@ -32,7 +32,7 @@ const RELATIONS: &str = "
             array_agg(CASE WHEN typtype = 'd' THEN format_type(typbasetype, typtypmod)
                 ELSE format_type(atttypid, atttypmod) END ORDER BY attnum) AS types,
             array_agg(col_description(attrelid, attnum) ORDER BY attnum) AS comments,
-            array_agg(attname::text ORDER BY attnum) FILTER (WHERE attnotnull) AS not_null,
+            array_agg(attname::text ORDER BY attnum) FILTER (WHERE attnotnull OR typnotnull) AS not_null,
             array_agg(attname::text ORDER BY attnum)
                 FILTER (WHERE atthasdef OR attidentity <> '' OR typdefaultbin IS NOT NULL) AS defaults
         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid

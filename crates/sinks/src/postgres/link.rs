@@ -96,7 +96,9 @@ impl Link {
         if self.transaction == Transaction::Open {
             return self.watch(stop, work).await;
         }
-        self.begin(stop).await?;
+        // The size of the buffers is fixed when the first temporary table is used.
+        let may_be_first = self.keeps_process && self.transaction == Transaction::None;
+        self.begin_with(stop, if may_be_first { TEMP_BUFFERS } else { "" }).await?;
         let result = self.watch(stop, work).await;
         let ended = self.end(if result.is_ok() { "END" } else { "ABORT" }).await;
         result.and_then(|value| ended.map(|()| value))
@@ -111,7 +113,7 @@ impl Link {
         if self.transaction == Transaction::Open {
             return Ok((self.watch(Stop::OnInterrupt, work).await?, async { Ok(()) }.boxed()));
         }
-        self.begin(Stop::OnInterrupt).await?;
+        self.begin_with(Stop::OnInterrupt, "").await?;
         let value = match self.watch(Stop::OnInterrupt, work).await {
             Ok(value) => value,
             Err(error) => {
@@ -138,10 +140,14 @@ impl Link {
     }
 
     /// Opens a transaction, which lasts until [`commit`](Self::commit) or [`end`](Self::end).
-    pub(super) async fn begin(&mut self, stop: Stop) -> Result<()> {
+    pub(super) async fn begin(&mut self) -> Result<()> {
+        self.begin_with(Stop::OnInterrupt, TEMP_BUFFERS).await
+    }
+
+    async fn begin_with(&mut self, stop: Stop, more_settings: &str) -> Result<()> {
         let is_new = self.transaction == Transaction::None;
         let begin = if is_new { BEGIN } else { "" };
-        let sql = format!("{begin}{SETTINGS}{}", if self.keeps_process { TEMP_BUFFERS } else { "" });
+        let sql = format!("{begin}{SETTINGS}{more_settings}");
         self.process.take_if(|_| is_new);
         match self.watch(stop, async |client| client.simple_query(&sql).await).await {
             Ok(messages) => {
@@ -189,8 +195,12 @@ impl Link {
             // There is nothing to commit or to clean up on a new connection.
             None if stop == Stop::Never => Err(Error::new(ErrorKind::Unknown, "the connection is lost")),
             None => {
-                let connected = self.cancel.run_until_cancelled(self.connector.connect()).await;
-                Ok(self.connection.insert(Arc::new(connected.ok_or_else(Error::interrupted)??)).clone())
+                let connection = tokio::select! {
+                    connected = self.connector.connect() => connected?,
+                    () = self.cancel.cancelled() => return Err(Error::interrupted()),
+                    never = self.report_wait(None) => match never {},
+                };
+                Ok(self.connection.insert(Arc::new(connection)).clone())
             }
         }
     }

@@ -120,7 +120,7 @@ impl Session for PostgresSession {
 
     async fn ingest(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()> {
         let table = PostgresDialect.staged(name, columns);
-        self.link.begin(Stop::OnInterrupt).await?;
+        self.link.begin().await?;
         let copied = self
             .link
             .call(Stop::OnInterrupt, async |client| copy::into(client, &table, columns, batches).await);
@@ -140,7 +140,7 @@ impl Session for PostgresSession {
     }
 
     async fn begin(&mut self) -> Result<()> {
-        self.link.begin(Stop::OnInterrupt).await
+        self.link.begin().await
     }
 
     async fn prepare_changes(&mut self, tables: &[&Table]) -> Result<()> {

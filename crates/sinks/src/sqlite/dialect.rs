@@ -5,10 +5,10 @@ use mergeline_core::{
     data::{Column, ColumnType, Value},
     plan::{Index, Table},
 };
+use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 use rusqlite::types::Value as Stored;
 
 use super::{codec, functions};
-use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
 /// The most arguments that a function takes in older builds.
 const MOST_ARGUMENTS: usize = 100;
@@ -18,7 +18,10 @@ pub(super) struct SqliteDialect;
 impl Dialect for SqliteDialect {
     /// The planner never turns a correlated subquery around, or gives it an index of its own.
     fn style(&self) -> Style {
-        Style { anti_join_as_left_join: true, semi_join_as_in: true, ignores_nulls: false }
+        let mut style = Style::default();
+        style.anti_join_as_left_join = true;
+        style.semi_join_as_in = true;
+        style
     }
 
     fn type_name(&self, ty: &ColumnType) -> String {

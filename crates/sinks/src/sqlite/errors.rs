@@ -16,8 +16,9 @@ pub(super) fn classify(path: &Path, error: rusqlite::Error) -> Error {
     };
     let (about_file, about_sql) = (format!("{}: {text}", path.display()), format!("SQLite: {text}"));
     let classified = match error.sqlite_error_code() {
-        Some(ErrorCode::ConstraintViolation) => Error::refused(about_file)
-            .with_hint("nothing was written; the table's own constraint refuses the batch"),
+        Some(ErrorCode::ConstraintViolation) => {
+            Error::refused(about_sql).with_hint("mend the row, or change the table's own constraint")
+        }
         Some(ErrorCode::TypeMismatch | ErrorCode::TooBig) => Error::refused(about_sql),
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Error::fatal(about_file).with_hint(
             "nothing was written; check for free space beside the database and in the temporary folder (SQLITE_TMPDIR)",

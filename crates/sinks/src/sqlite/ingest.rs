@@ -10,10 +10,10 @@ use mergeline_core::{
     data::{Column, ColumnType, text},
     sink::Batches,
 };
+use mergeline_sql::Dialect;
 use rusqlite::{CachedStatement, Statement, types::Null};
 
 use super::{codec, connection::Connection, dialect::SqliteDialect};
-use mergeline_sql::Dialect;
 
 /// Values in one `INSERT`. Starting a statement costs as much as writing several values.
 const VALUES_AT_ONCE: usize = 500;

@@ -5,10 +5,10 @@ use mergeline_core::{
     plan::Index,
     sink::{Catalog, Relation, RelationKind},
 };
+use mergeline_sql::{Dialect, comma_list};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, types::Value as Stored};
 
 use super::{codec, dialect::SqliteDialect, functions};
-use mergeline_sql::{Dialect, comma_list};
 
 pub(super) fn catalog(db: &Connection, names: &[String]) -> Result<Catalog> {
     // One read transaction, so that a rival's commit is seen whole or not at all.
@@ -49,11 +49,14 @@ fn table(db: &Connection, name: &str) -> Result<Relation> {
         primary_key.extend(is_key.then(|| column.clone()));
         relation.columns.push(typed(db, name, column, &declaration)?);
     }
-    // A primary key with no index to list is the row id, which numbers new rows.
+    // A primary key with no index to list is the row id, which numbers new rows and is never NULL.
     let mut key_index =
         db.prepare_cached("SELECT 1 FROM pragma_index_list(?1, 'main') WHERE origin = 'pk'")?;
     if primary_key.len() == 1 && !key_index.exists([name])? {
-        relation.defaults.extend(primary_key.clone());
+        for names in [&mut relation.defaults, &mut relation.not_null] {
+            names.retain(|name| *name != primary_key[0]);
+            names.extend(primary_key.clone());
+        }
         relation.indexes.push(Index::new(primary_key, true));
     }
     let mut indexes =

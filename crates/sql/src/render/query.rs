@@ -170,12 +170,8 @@ impl Renderer<'_> {
                 select.row.0.extend(theirs.row.0);
                 Ok(select)
             }
-            JoinKind::Semi if self.dialect.has_filtering_joins() => {
-                Ok(select.join("SEMI JOIN", &theirs, &on))
-            }
-            JoinKind::Anti if self.dialect.has_filtering_joins() => {
-                Ok(select.join("ANTI JOIN", &theirs, &on))
-            }
+            JoinKind::Semi if style.has_filtering_joins => Ok(select.join("SEMI JOIN", &theirs, &on)),
+            JoinKind::Anti if style.has_filtering_joins => Ok(select.join("ANTI JOIN", &theirs, &on)),
             JoinKind::Anti if style.anti_join_as_left_join => {
                 let first = theirs.row.sql(key.first().map_or("", String::as_str))?;
                 Ok(select.join("LEFT JOIN", &theirs, &on).filter(format!("{first} IS NULL")))

@@ -26,6 +26,92 @@ pub enum Stop {
 /// Its errors have the kinds that [`Sink`](mergeline_core::sink::Sink) describes: `Refused` for a value or
 /// a row that a table does not take, `Retry` for a conflict, and `Unknown` once the connection is lost.
 /// A call waits for the locks that it needs, says so if that takes long, and stops when the user interrupts.
+///
+/// This is a whole sink, apart from the engine's client and the [`Dialect`](crate::Dialect) on the crate's
+/// front page:
+///
+/// ```
+/// use mergeline_core::{
+///     Result, async_trait,
+///     data::Column,
+///     plan::{Index, Table},
+///     sink::{Batches, Catalog, Rows, Sink, SinkContext},
+/// };
+/// use mergeline_sql::{Dialect, Session, Stop, TransactionalDialect, TransactionalSink};
+/// # use mergeline_core::{arrow::RecordBatch, data::ColumnType};
+/// # struct Acme;
+/// # impl Dialect for Acme {
+/// #     fn type_name(&self, ty: &ColumnType) -> String { ty.to_string() }
+/// #     fn staged(&self, name: &str, _: &[Column]) -> String { name.into() }
+/// #     fn bytes(&self, bytes: &[u8]) -> String { mergeline_sql::hex(bytes) }
+/// #     fn epoch_seconds(&self, sql: &str, _: &ColumnType) -> String { sql.into() }
+/// #     fn row_hash(&self, _: &[(Column, String)]) -> String { "0".into() }
+/// #     fn as_text(&self, sql: &str) -> String { sql.into() }
+/// # }
+/// # #[async_trait]
+/// # trait Client: Send + 'static {
+/// #     async fn execute(&mut self, sql: &str, is_interruptible: bool) -> Result<u64>;
+/// #     async fn rows(&mut self, sql: &str, types: Option<&[Column]>) -> Result<Rows>;
+/// #     async fn relations(&mut self, names: &[String]) -> Result<Catalog>;
+/// #     async fn append(&mut self, table: &str, batch: RecordBatch) -> Result<()>;
+/// #     async fn columns(&mut self, table: &str) -> Result<Vec<Column>>;
+/// # }
+///
+/// impl TransactionalDialect for Acme {
+///     fn lock(&self, target: &str) -> Option<String> {
+///         Some(format!("CALL lock_until_commit({})", self.string(target)))
+///     }
+///
+///     fn create_index(&self, _table: &Table, _index: &Index, _run_id: &str) -> Option<String> {
+///         None
+///     }
+/// }
+///
+/// struct AcmeSession<C>(C);
+///
+/// #[async_trait]
+/// impl<C: Client> Session for AcmeSession<C> {
+///     fn dialect(&self) -> &dyn TransactionalDialect {
+///         &Acme
+///     }
+///
+///     fn label(&self) -> String {
+///         "acme://localhost".into()
+///     }
+///
+///     async fn execute(&mut self, sql: &str, stop: Stop) -> Result<u64> {
+///         self.0.execute(sql, stop != Stop::Never).await
+///     }
+///
+///     async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows> {
+///         self.0.rows(sql, Some(columns)).await
+///     }
+///
+///     async fn query(&mut self, sql: &str) -> Result<Rows> {
+///         self.0.rows(sql, None).await
+///     }
+///
+///     async fn inspect(&mut self, names: &[String]) -> Result<Catalog> {
+///         self.0.relations(names).await
+///     }
+///
+///     async fn ingest(&mut self, name: &str, columns: &[Column], mut batches: Batches) -> Result<()> {
+///         while let Some(batch) = batches.recv().await {
+///             self.0.append(&Acme.staged(name, columns), batch?).await?;
+///         }
+///         Ok(())
+///     }
+///
+///     async fn describe(&mut self, name: &str, _sql: &str) -> Result<Vec<Column>> {
+///         self.0.columns(&Acme.staged(name, &[])).await
+///     }
+/// }
+///
+/// /// The end of the sink's `SinkConfig::open`.
+/// fn open(client: impl Client, context: &SinkContext) -> Box<dyn Sink> {
+///     TransactionalSink::boxed(AcmeSession(client), &context.cancel)
+/// }
+/// ```
 #[async_trait]
 pub trait Session: Send + 'static {
     /// The engine's SQL.

@@ -18,16 +18,7 @@ use super::{
 use crate::{Renderer, select_text};
 
 /// The [`Sink`] for an engine that has temporary tables, and transactions that can hold DDL.
-///
-/// ```
-/// use mergeline_core::sink::{Sink, SinkContext};
-/// use mergeline_sql::{Session, TransactionalSink};
-///
-/// /// The end of a sink's `SinkConfig::open`.
-/// fn sink_for(session: impl Session, context: &SinkContext) -> Box<dyn Sink> {
-///     TransactionalSink::boxed(session, &context.cancel)
-/// }
-/// ```
+/// [`Session`] has an example.
 pub struct TransactionalSink<S> {
     session: S,
     cancel: CancellationToken,
@@ -44,6 +35,7 @@ impl<S: Session> TransactionalSink<S> {
         self.staged.push(name.to_owned());
         self.session.keep_temporary_tables(true);
         let sql = format!("CREATE TEMP TABLE {} {definition}", self.session.dialect().identifier(name));
+        log(&sql);
         self.session.execute(&sql, Stop::OnInterrupt).await.map(drop)
     }
 

@@ -106,7 +106,10 @@ pub(super) fn every_partition(column: &str) -> String {
 
 impl Dialect for GoogleSql<'_> {
     fn style(&self) -> Style {
-        Style { anti_join_as_left_join: true, semi_join_as_in: false, ignores_nulls: true }
+        let mut style = Style::default();
+        style.anti_join_as_left_join = true;
+        style.ignores_nulls = true;
+        style
     }
 
     fn type_name(&self, ty: &ColumnType) -> String {
