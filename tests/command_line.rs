@@ -58,6 +58,8 @@ fn the_report_counts_rows(shop: &Shop) {
     });
     assert_eq!(report, expected);
     let history = shop.json("history");
+    assert_eq!([&history[0]["rows_written"], &history[0]["rows_deleted"]], [2, 1]);
+    assert_eq!(shop.sql("SELECT count(*) FROM t__runs WHERE seconds >= 0"), "2");
     assert_eq!(
         [&history[0]["batch_id"], &history[0]["number"], &history[1]["rows_read"]],
         [&json!("monday"), &json!(2), &json!(3)]

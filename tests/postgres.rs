@@ -1,5 +1,7 @@
 //! Connecting to PostgreSQL, and its own types.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use crate::shop::{Shop, service};
 
 const IS_ENCRYPTED: [&str; 4] =
@@ -19,6 +21,55 @@ fn sslmode_checks_what_it_says() {
     assert_eq!(connect("localhost", &format!("verify-full&sslrootcert={ca}")).stdout, "ssl\ntrue\n");
     connect("127.0.0.1", &format!("verify-full&sslrootcert={ca}")).exits(1, &["not valid for name"]);
     connect("localhost", "verify-full").exits(1, &["UnknownIssuer"]);
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn the_systems_roots_are_always_checked_in_full() {
+    let (url, ca) = (service("MERGELINE_TEST_POSTGRES"), service("MERGELINE_TEST_PG_CA"));
+    let shop = Shop::new();
+    shop.write("none.pem", "");
+    for mode in ["", "&sslmode=prefer", "&sslmode=require", "&sslmode=verify-ca"] {
+        let url = url.replace("sslmode=disable", &format!("sslrootcert=system{mode}"));
+        for (host, roots, code, says) in [
+            ("localhost", "none.pem", 1, "UnknownIssuer"),
+            ("127.0.0.1", ca.as_str(), 1, "not valid for name"),
+            ("localhost", ca.as_str(), 0, ""),
+        ] {
+            let variables = [("MERGELINE_SINK", &*url.replace("127.0.0.1", host)), ("SSL_CERT_FILE", roots)];
+            shop.try_with(&IS_ENCRYPTED, |command| command.envs(variables)).exits(code, &[says]);
+        }
+    }
+    shop.try_with(&IS_ENCRYPTED, |command| command.env("MERGELINE_SINK", url).env("PGSSLROOTCERT", "system"))
+        .exits(2, &["sslmode is disable"]);
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn half_a_client_certificate_is_pointed_out() {
+    let (shop, ca) = (Shop::new(), service("MERGELINE_TEST_PG_CA"));
+    let url = service("MERGELINE_TEST_POSTGRES").replace("disable", &format!("require&sslcert={ca}"));
+    shop.try_with(&IS_ENCRYPTED, |command| command.env("MERGELINE_SINK", url).env("HOME", shop.path("")))
+        .exits(0, &["sslcert is given without sslkey"]);
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn the_password_file_is_read_if_it_is_private() {
+    let (shop, url) = (Shop::new(), service("MERGELINE_TEST_POSTGRES").replace(":test-secret", ""));
+    let lines = "*:*:other:*:wrong\n127.0.0.1:*:postgres:tester:test-secret\n";
+    for (file, variable, mode, code, says) in [
+        ("elsewhere", "", 0o600, 1, "~/.pgpass"),
+        ("elsewhere", "elsewhere", 0o600, 0, ""),
+        (".pgpass", "", 0o644, 1, "chmod it to 600"),
+        (".pgpass", "", 0o600, 0, ""),
+    ] {
+        fs::set_permissions(shop.write(file, lines).path(file), fs::Permissions::from_mode(mode)).unwrap();
+        let variables =
+            [("MERGELINE_SINK", &*url), ("PGPASSFILE", variable), ("PGPASSWORD", ""), ("RUST_LOG", "trace")];
+        let ran = shop.try_with(&IS_ENCRYPTED, |command| command.envs(variables).env("HOME", shop.path("")));
+        assert!(!ran.exits(code, &[says]).stderr.contains("test-secret"));
+    }
 }
 
 #[test]
@@ -70,6 +121,14 @@ fn a_replace_never_cascades_into_another_table() {
     shop.sql("INSERT INTO child VALUES (7)");
     shop.attempt("run").exits(1, &["`child`", "foreign key"]);
     assert_eq!(shop.sql("SELECT * FROM child"), "7");
+
+    shop.sql(
+        "ALTER TABLE child DROP CONSTRAINT child_parent_fkey, \
+         ADD FOREIGN KEY (parent) REFERENCES t DEFERRABLE INITIALLY DEFERRED",
+    );
+    shop.ok("run");
+    shop.load("t", "id,day;8,2025-03-01").exits(1, &["violates foreign key"]);
+    assert_eq!(shop.rows("t"), "id,day;7,2025-03-01");
 }
 
 #[test]
