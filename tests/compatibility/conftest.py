@@ -1,7 +1,10 @@
 """Fixtures for the tests that `scripts/compatibility` runs: a released binary, today's, and the sinks."""
 
+import json
 import os
 import pathlib
+import urllib.parse
+import urllib.request
 
 import pytest
 from target import Mergeline
@@ -11,6 +14,18 @@ def pytest_addoption(parser):
     parser.addoption("--binary", required=True, help="today's mergeline")
     parser.addoption("--released-binary", required=True, help="the mergeline of a release")
     parser.addoption("--released-source", required=True, type=pathlib.Path, help="the files of that release")
+
+
+def pytest_configure(config):
+    """Creates the dataset before the workers start, since the emulator fails if two create it at once."""
+    if hasattr(config, "workerinput"):
+        return
+    sink = urllib.parse.urlsplit(os.environ["MERGELINE_TEST_BIGQUERY"])
+    (endpoint,) = urllib.parse.parse_qs(sink.query)["endpoint"]
+    dataset = {"datasetReference": {"projectId": sink.netloc, "datasetId": sink.path.lstrip("/")}}
+    url, headers = f"{endpoint}/bigquery/v2/projects/{sink.netloc}/datasets", {"Content-Type": "application/json"}
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    without_proxy.open(urllib.request.Request(url, json.dumps(dataset).encode(), headers)).close()
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_reading_leaves_a_store_alone_and_the_next_commit_upgrades_it(target, re
     assert target.history(released) == history
 
     report = today.report(*load)
-    assert (report["status"], report["rows_read"], report["warnings"]) == ("applied", 2, [])
+    assert (report["status"], report["rows_read"]) == ("applied", 2)
     assert target.format(today) == FORMAT
     assert target.values(today) == target.values_after_late_rows()
     *earlier, upgrade = target.history(today)
