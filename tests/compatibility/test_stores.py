@@ -1,11 +1,15 @@
 """A store that a release wrote goes on under today's binary, which upgrades it in its first commit."""
 
+import json
+import uuid
+
 import pytest
 from target import FIRST, LATE, Target
 
 FORMAT = 2
 STRATEGIES = ["partition-replace", "upsert", "append-log", "side-table-join"]
 LOCAL = ["sqlite", "duckdb", "postgres"]
+RANGE = {"start": 0, "end": 100, "interval": 10}
 EVERY_STORE = [(sink, strategy) for sink in [*LOCAL, "bigquery"] for strategy in STRATEGIES]
 EVERY_STORE += [("bigquery-without-dml", strategy) for strategy in STRATEGIES[2:]]
 
@@ -115,3 +119,20 @@ def test_an_upgrade_by_another_commit_keeps_the_pipelines_files_and_batch_ids(ta
     assert target.format(today) == FORMAT
     assert_nothing_is_applied_again(target, today)
     assert target.rows(today) == rows
+
+
+@pytest.mark.parametrize("sink", LOCAL)
+@pytest.mark.parametrize(
+    "partition_by",
+    [None, "moment", {"field": "moment", "timezone": "Asia/Tokyo"}, {"field": "id", "range": RANGE}],
+    ids=["none", "utc", "local", "range"],
+)
+def test_a_querys_batch_id_holds_however_the_table_is_partitioned(released, today, tmp_path, partition_by):
+    table = {"table": f"t_{uuid.uuid4().hex[:10]}", "primary_key": "id", "columns": {"moment": "timestamp"}}
+    table |= {"partition_by": partition_by} if partition_by else {}
+    sql = "SELECT ${id:-17} AS id, '2025-03-01T20:00:00Z' AS moment UNION ALL SELECT 500, '2025-03-09T01:00:00Z'"
+    (tmp_path / "copy.yaml").write_text(json.dumps({"source": {"sql": sql}, "target": table, "strategy": "upsert"}))
+    load = ["run", "copy.yaml", "--batch-id", "copied"]
+    released.report(*load)
+    assert today.report(*load)["status"] == "already_applied"
+    assert "other content" in today.refusal(*load, "--var", "id=18")

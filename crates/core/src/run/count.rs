@@ -68,7 +68,8 @@ fn partition_of(by: &Partitioning, value: &Value) -> Result<Partition> {
 }
 
 /// A value that rows of different partitions do not share, and that few distinct rows have.
-fn cell(by: &Partitioning) -> (Column, Expr) {
+/// Format 1 hashed it with a query's rows, so batch ids from then depend on its staying as it is.
+pub(super) fn cell(by: &Partitioning) -> (Column, Expr) {
     let (name, number) = (&by.column.name, Column::new("_ml_cell", ColumnType::Int64));
     match (by.buckets, &by.column.ty) {
         (Buckets::Range(range), _) => {

@@ -8,11 +8,11 @@ use super::{
     typed::typed_rows,
 };
 use crate::{
-    Error, Result,
+    Error, Result, Target,
     data::{Column, ColumnType, find_column, fold_name, same_name},
     error::quoted,
     plan::{Aggregate, Expr, Query},
-    run::{context::staging_name, read::fetch},
+    run::{context::staging_name, count::cell, read::fetch},
     sink::{Select, Sink},
     source::FoundColumn,
     spec::OnSchemaChange,
@@ -35,11 +35,12 @@ pub(super) async fn open(
         if let Some(applied) = batch_id.with_content(&digest) {
             return Ok(applied);
         }
-        for typed in
-            as_format_1_hashed(request, &rows).into_iter().filter(|_| batch_id.was_used_in_format_1())
-        {
-            if let Some(applied) = batch_id.with_content(&batch_id.digest([&content(sink, typed).await?])) {
-                return Ok(applied);
+        if batch_id.was_used_in_format_1() {
+            for typed in as_format_1_hashed(request, &rows)? {
+                let digest = batch_id.digest([&content(sink, typed).await?]);
+                if let Some(applied) = batch_id.with_content(&digest) {
+                    return Ok(applied);
+                }
             }
         }
         batch_id.check_unused()?;
@@ -88,10 +89,20 @@ fn identifying(Request { run, stored, .. }: &Request<'_>, rows: &Query) -> Query
 }
 
 /// Format 1 hashed the rows in the table's columns: all that it has now, or those before any that it has
-/// gained since and that the source lacks.
-fn as_format_1_hashed(Request { run, stored, .. }: &Request<'_>, rows: &Query) -> Vec<Query> {
-    let columns = stored.relations.columns(run.pipeline).unwrap_or_default();
-    let last_given = columns.iter().rposition(|column| find_column(rows.columns(), &column.name).is_some());
-    let widths = BTreeSet::from([columns.len(), last_given.map_or(0, |at| at + 1)]);
-    widths.into_iter().map(|width| typed_rows(rows, &columns[..width], run.pipeline)).collect()
+/// gained since and that the source lacks. In a table with partitions, each row's cell followed.
+fn as_format_1_hashed(Request { run, stored, .. }: &Request<'_>, rows: &Query) -> Result<Vec<Query>> {
+    let Some(Target { columns, partitioning, .. }) = stored.relations.target(run.pipeline)? else {
+        return Ok(Vec::new());
+    };
+    let last_needed = columns.iter().rposition(|column| {
+        find_column(rows.columns(), &column.name).is_some()
+            || partitioning.iter().any(|by| by.column.name == column.name)
+    });
+    let widths = BTreeSet::from([columns.len(), last_needed.map_or(0, |at| at + 1)]);
+    let typed = widths.into_iter().map(|width| typed_rows(rows, &columns[..width], run.pipeline));
+    let hashed = typed.map(|typed| match partitioning.as_ref().map(cell) {
+        Some((column, value)) => typed.with(column, value),
+        None => typed,
+    });
+    Ok(hashed.collect())
 }
