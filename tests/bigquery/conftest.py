@@ -110,9 +110,10 @@ def pipeline(request, sink, tmp_path):
     """Makes pipelines. Those of one test share a table."""
     table = f"t_{uuid.uuid4().hex[:10]}"
 
-    def make(strategy, options=None, source=None, sink_options="", **target):
+    def make(strategy, options=None, source=None, sink_options="", checks=None, **target):
         strategy = {"type": strategy, **(options or {})}
         url = with_options(sink, sink_options)
-        return Pipeline(request.config.option.binary, url, tmp_path, table, strategy, target, source or {})
+        binary = request.config.option.binary
+        return Pipeline(binary, url, tmp_path, table, strategy, target, source or {}, checks or {})
 
     return make

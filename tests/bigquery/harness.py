@@ -1,11 +1,11 @@
 """Drives the binary as a user would, against any dataset."""
 
 import dataclasses
+import hashlib
 import json
 import os
 import pathlib
 import subprocess
-import uuid
 from typing import Any
 
 REPOSITORY = pathlib.Path(__file__).resolve().parents[2]
@@ -34,6 +34,7 @@ class Pipeline:
     strategy: dict[str, Any]
     target: dict[str, Any]
     source: dict[str, Any]
+    checks: dict[str, Any]
 
     def start(self, verb: str, *arguments: str, pause_at: str = "") -> subprocess.Popen[str]:
         spec = {
@@ -41,9 +42,13 @@ class Pipeline:
             "source": self.source if {"table", "sql"} & set(self.source) else {"path": "batch.csv", **self.source},
             "target": {"table": self.table, **self.target},
             "strategy": self.strategy,
+            "checks": self.checks,
         }
-        file = self.folder / f"{uuid.uuid4().hex}.yaml"
-        file.write_text(json.dumps(spec, ensure_ascii=False), "utf-8")
+        # A file never changes, since a run that was started earlier may still have to read it.
+        text = json.dumps(spec, ensure_ascii=False).encode()
+        file = self.folder / f"{hashlib.sha256(text).hexdigest()[:12]}.yaml"
+        if not file.exists():
+            file.write_bytes(text)
         subject = [] if verb == "query" else [file.name]
         command = [self.binary, verb, *subject, *arguments, "--sink", self.sink, "--output", "json"]
         return subprocess.Popen(

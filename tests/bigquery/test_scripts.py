@@ -25,7 +25,9 @@ PARTITIONINGS = {
 
 
 def readable(text, target):
-    text = re.sub(r"[0-9a-f]{16}", "HASH", re.sub(r"[0-9a-f]{32}", "RUN", text))
+    text = re.sub(r"'[^']*\.yaml'", "'orders.yaml'", text)
+    text = re.sub(r"[0-9a-f]{32}", "RUN", re.sub(r"'[0-9a-f]{32}' AS `layout`", "'HASH' AS `layout`", text))
+    text = re.sub(r"[0-9a-f]{16}", "HASH", text)
     return text.replace(target.table, "orders").replace("test-project.", "my-project.")
 
 
@@ -54,6 +56,8 @@ def transcript(jobs):
 def test_snapshot(request, pipeline, proxy, name, strategy, options, sink_options):
     key = {"primary_key": "id"} if strategy in KEYED else {}
     target = pipeline(strategy, options, sink_options=sink_options, partition_by="day", **key)
+    # Outside a project the run record has the pipeline's full path, on whose length the line breaks depend.
+    (target.folder / "mergeline.yaml").write_text("{}")
     lines = FIRST + SECOND[2:] if options else [line.rsplit(",", 2)[0] for line in FIRST]
     batch = target.batch(*lines)
     planned = report(target.start("plan", *batch))["script"]

@@ -1,12 +1,12 @@
 -- Job: ddl
 CREATE TABLE IF NOT EXISTS `my-project.shop.orders__state` AS
-SELECT 1 AS `format`, '{"order_by":"ver","primary_key":"id","strategy":"append-log"}' AS `settings`,
+SELECT 2 AS `format`, '{"order_by":"ver","primary_key":"id","strategy":"append-log"}' AS `settings`,
   0 AS `commits`, 'RUN' AS `job_series`;
 IF EXISTS (
   SELECT t1.`format`, t1.`settings`, t1.`commits`
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
-    t1.`format` IS DISTINCT FROM 1
+    t1.`format` IS DISTINCT FROM 2
     OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"append-log"}'
   )
 ) THEN
@@ -36,7 +36,15 @@ CREATE TABLE IF NOT EXISTS `my-project.shop.orders__runs` (
   `partitions` INT64,
   `run_id` STRING,
   `digest` STRING,
-  `layout` STRING
+  `layout` STRING,
+  `rows_written` INT64,
+  `rows_deleted` INT64,
+  `seconds` FLOAT64,
+  `bytes_billed` INT64,
+  `pipeline_file` STRING,
+  `source_options` STRING,
+  `inherits` STRING,
+  `checkpoint` STRING
 )
 CLUSTER BY `number`;
 
@@ -63,7 +71,10 @@ SELECT @commit_number AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'order
   'load' AS `action`, CAST(NULL AS STRING) AS `batch_id`, 'batch-1.csv' AS `source`,
   4 AS `rows_read`, 0 AS `rows_rejected`, 3 AS `partitions`,
   'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
-  'HASH' AS `layout`
+  'HASH' AS `layout`, @rows_of_step_1 AS `rows_written`,
+  0 AS `rows_deleted`, (@milliseconds / 1000) AS `seconds`, @bytes_billed AS `bytes_billed`,
+  'orders.yaml' AS `pipeline_file`, '68235529' AS `source_options`,
+  CAST(NULL AS STRING) AS `inherits`, CAST(NULL AS STRING) AS `checkpoint`
 
 -- Job: commit, WRITE_TRUNCATE into orders__log$20250301
 SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t2.`_ml_row`,
@@ -84,4 +95,8 @@ SELECT @commit_number AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'order
   'compact' AS `action`, CAST(NULL AS STRING) AS `batch_id`, CAST(NULL AS STRING) AS `source`,
   0 AS `rows_read`, 0 AS `rows_rejected`, 1 AS `partitions`,
   'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
-  'HASH' AS `layout`
+  'HASH' AS `layout`, CAST(NULL AS INT64) AS `rows_written`,
+  CAST(NULL AS INT64) AS `rows_deleted`, (@milliseconds / 1000) AS `seconds`,
+  @bytes_billed AS `bytes_billed`, 'orders.yaml' AS `pipeline_file`,
+  '68235529' AS `source_options`, CAST(NULL AS STRING) AS `inherits`,
+  CAST(NULL AS STRING) AS `checkpoint`

@@ -1,13 +1,13 @@
 -- Job: ddl
 CREATE TABLE IF NOT EXISTS `my-project.shop.orders__state` AS
-SELECT 1 AS `format`,
+SELECT 2 AS `format`,
   '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}' AS `settings`,
   0 AS `commits`, 0 AS `known_columns`;
 IF EXISTS (
   SELECT t1.`format`, t1.`settings`, t1.`commits`
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
-    t1.`format` IS DISTINCT FROM 1
+    t1.`format` IS DISTINCT FROM 2
     OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}'
   )
 ) THEN
@@ -45,7 +45,15 @@ CREATE TABLE IF NOT EXISTS `my-project.shop.orders__runs` (
   `partitions` INT64,
   `run_id` STRING,
   `digest` STRING,
-  `layout` STRING
+  `layout` STRING,
+  `rows_written` INT64,
+  `rows_deleted` INT64,
+  `seconds` FLOAT64,
+  `bytes_billed` INT64,
+  `pipeline_file` STRING,
+  `source_options` STRING,
+  `inherits` STRING,
+  `checkpoint` STRING
 )
 CLUSTER BY `number`;
 
@@ -77,8 +85,8 @@ BEGIN
   DECLARE _ml_rows_deleted INT64 DEFAULT 0;
   BEGIN TRANSACTION;
   UPDATE `my-project.shop.orders__state` AS state
-  SET commits = state.commits + 1, known_columns = 28
-  WHERE state.known_columns <= 28;
+  SET commits = state.commits + 1, known_columns = 36
+  WHERE state.known_columns <= 36;
   IF @@row_count != 1 OR EXISTS (
     SELECT t1.`number`
     FROM `my-project.shop.orders__runs` AS t1
@@ -97,12 +105,17 @@ BEGIN
   SET _ml_rows_written = _ml_rows_written + @@row_count;
   INSERT INTO `my-project.shop.orders__runs`
     (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
-    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)
+    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`, `rows_written`, `rows_deleted`,
+    `seconds`, `bytes_billed`, `pipeline_file`, `source_options`, `inherits`, `checkpoint`)
   SELECT _ml_this_commit AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
     'load' AS `action`, CAST(NULL AS STRING) AS `batch_id`, 'batch-1.csv' AS `source`,
     4 AS `rows_read`, 0 AS `rows_rejected`, 3 AS `partitions`,
     'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
-    'HASH' AS `layout`;
+    'HASH' AS `layout`, _ml_rows_written AS `rows_written`,
+    _ml_rows_deleted AS `rows_deleted`, (@milliseconds / 1000) AS `seconds`,
+    @bytes_billed AS `bytes_billed`, 'orders.yaml' AS `pipeline_file`,
+    '68235529' AS `source_options`, CAST(NULL AS STRING) AS `inherits`,
+    CAST(NULL AS STRING) AS `checkpoint`;
   COMMIT TRANSACTION;
   SELECT _ml_this_commit AS commit_number;
 END
@@ -112,8 +125,8 @@ BEGIN
   DECLARE _ml_this_commit INT64;
   BEGIN TRANSACTION;
   UPDATE `my-project.shop.orders__state` AS state
-  SET commits = state.commits + 1, known_columns = 28
-  WHERE state.known_columns <= 28;
+  SET commits = state.commits + 1, known_columns = 36
+  WHERE state.known_columns <= 36;
   IF @@row_count != 1 OR EXISTS (
     SELECT t1.`number`
     FROM `my-project.shop.orders__runs` AS t1
@@ -169,12 +182,17 @@ BEGIN
     DELETE;
   INSERT INTO `my-project.shop.orders__runs`
     (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
-    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`)
+    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`, `rows_written`, `rows_deleted`,
+    `seconds`, `bytes_billed`, `pipeline_file`, `source_options`, `inherits`, `checkpoint`)
   SELECT _ml_this_commit AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
     'compact' AS `action`, CAST(NULL AS STRING) AS `batch_id`, CAST(NULL AS STRING) AS `source`,
     0 AS `rows_read`, 0 AS `rows_rejected`, 1 AS `partitions`,
     'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
-    'HASH' AS `layout`;
+    'HASH' AS `layout`, CAST(NULL AS INT64) AS `rows_written`,
+    CAST(NULL AS INT64) AS `rows_deleted`, (@milliseconds / 1000) AS `seconds`,
+    @bytes_billed AS `bytes_billed`, 'orders.yaml' AS `pipeline_file`,
+    '68235529' AS `source_options`, CAST(NULL AS STRING) AS `inherits`,
+    CAST(NULL AS STRING) AS `checkpoint`;
   COMMIT TRANSACTION;
   SELECT _ml_this_commit AS commit_number;
 END

@@ -87,7 +87,8 @@ impl Config {
 
     pub(super) fn check(&self) -> Result<()> {
         if let Err(error) = names::check_project(&self.project).and(names::check_dataset(&self.dataset)) {
-            return Err(Error::usage(error.message()).with_hint(error.hint().unwrap_or(URL_FORM)));
+            let hint = error.hint().unwrap_or(URL_FORM);
+            return Err(Error::usage(error.message()).with_hint(hint).caused_by(error));
         }
         names::check_labels(&self.labels)?;
         if self.endpoint()?.is_some() && (self.key_file.is_some() || self.impersonate.is_some()) {

@@ -75,6 +75,7 @@ impl Authenticator for Tokens {
     }
 }
 
+/// A parser's error may quote the secret that it met, so it is not kept as the cause.
 fn from_file(path: &Path) -> Result<AccessTokenCredentials> {
     let text = std::fs::read(path)
         .map_err(|error| bad_key_file(&format!("cannot be read: {error}")).caused_by(error))?;

@@ -155,7 +155,7 @@ async fn check_overwrites(session: &Session, steps: &[WritingJob]) -> Result<()>
         let (obstacle, hint) = if info.is_some_and(TableInfo::is_partitioned_by_ingestion) {
             (
                 "partitions by ingestion time",
-                "every row would move to today's; use a copy that is partitioned by a column",
+                "every row would move to today's; put a copy that is partitioned by a column in its place",
             )
         } else if info.is_some_and(|info| info.streaming_buffer.is_some()) {
             (
@@ -165,7 +165,7 @@ async fn check_overwrites(session: &Session, steps: &[WritingJob]) -> Result<()>
         } else if session.api.has_row_policies(&session.config.table_id(name)).await? {
             (
                 "row access policies",
-                "an overwrite would lose the rows that they hide, and may drop them; move them to a copy",
+                "an overwrite would lose the rows that they hide, and may drop them; drop them, or do not compact",
             )
         } else {
             continue;
