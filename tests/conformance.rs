@@ -20,7 +20,7 @@ async fn check_everything(harness: &Harness) {
 
 #[tokio::test]
 async fn sqlite() {
-    check_everything(&Harness::on_sqlite().unwrap()).await;
+    check_everything(&Harness::on_sqlite().unwrap().with_column_limit(1_990)).await;
 }
 
 #[tokio::test]
@@ -33,13 +33,14 @@ async fn many_random_histories_on_sqlite() {
 async fn duckdb() {
     let shop = Shop::new();
     let harness = Harness::at(&format!("duckdb:{}", shop.path("suite.duckdb").display())).unwrap();
-    check_everything(&harness).await;
+    // DuckDB has no limit of its own, but expressions may nest only 1,000 deep.
+    check_everything(&harness.with_column_limit(1_100)).await;
 }
 
 #[tokio::test]
 #[ignore = "needs scripts/services"]
 async fn postgres() {
-    check_everything(&Harness::at(&service("MERGELINE_TEST_POSTGRES")).unwrap())
+    check_everything(&Harness::at(&service("MERGELINE_TEST_POSTGRES")).unwrap().with_column_limit(1_590))
         .await;
 }
 
@@ -164,27 +165,29 @@ async fn a_broken_strategy_fails_the_laws() {
     assert!(error.contains("compaction changed what readers see") && error.contains("- 7"), "{error}");
 }
 
+/// The name and the example of each plugin that `list` gave, indented to stand under a key.
+fn examples(plugins: &serde_json::Value) -> Vec<(&str, String)> {
+    (plugins.as_array().unwrap().iter())
+        .map(|plugin| {
+            (plugin["name"].as_str().unwrap(), plugin["example"].as_str().unwrap().replace('\n', "\n    "))
+        })
+        .collect()
+}
+
 #[test]
 fn every_plugins_example_is_valid() {
     let (shop, mut sinks) = (Shop::new(), String::from("default_sink: sqlite\nsinks:\n"));
     let listed = shop.json("list");
-    let examples = |kind: &str| {
-        let text = |plugin: &serde_json::Value, key: &str| plugin[key].as_str().unwrap().to_owned();
-        listed[kind]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|p| (text(p, "name"), text(p, "example").replace('\n', "\n    ")))
-            .collect::<Vec<_>>()
-    };
-    for (name, example) in examples("strategies") {
+    for (name, example) in examples(&listed["strategies"]) {
         let target = format!("{{table: {name}, primary_key: id, partition_by: day}}");
         shop.write(
             &format!("{name}.yaml"),
             format!("source: {{path: a.csv}}\ntarget: {target}\nstrategy:\n    {example}"),
         );
     }
-    sinks.extend(examples("sinks").iter().map(|(name, example)| format!("  {name}:\n    {example}\n")));
+    sinks.extend(
+        examples(&listed["sinks"]).iter().map(|(name, example)| format!("  {name}:\n    {example}\n")),
+    );
     assert_eq!(shop.write("mergeline.yaml", sinks).json("validate")["pipelines"], 4);
 }
 

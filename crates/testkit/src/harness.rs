@@ -9,6 +9,7 @@ use mergeline_core::{
 use tempfile::TempDir;
 
 use crate::{
+    bulk::{self, Dataset},
     cases::Cases,
     histories,
     laws::{self, Law},
@@ -16,6 +17,12 @@ use crate::{
     source,
     test_file::{TestFile, is_test_file, pipeline_of},
 };
+
+/// Enough for a chunk of each size that the bulk tests cut, and one more.
+const BULK_ROWS: u32 = 12_000;
+const DEFAULT_COLUMN_LIMIT: usize = 250;
+/// How many more columns than its batch the widest table of a built-in strategy has.
+const ADDED_COLUMNS: usize = 3;
 
 /// How one test ended.
 #[derive(Debug, Clone)]
@@ -31,6 +38,8 @@ pub struct TestResult {
 pub struct Harness {
     sink: ChosenSink,
     cancel: CancellationToken,
+    column_limit: usize,
+    has_null_arrays: bool,
     /// Holds a throw-away database.
     _folder: Option<TempDir>,
 }
@@ -39,7 +48,7 @@ impl Harness {
     /// Tests on `sink`.
     pub fn new(sink: ChosenSink) -> Self {
         let cancel = CancellationToken::new();
-        Self { sink, cancel, _folder: None }
+        Self { sink, cancel, column_limit: DEFAULT_COLUMN_LIMIT, has_null_arrays: true, _folder: None }
     }
 
     /// Tests on the sink at `url`, as `--sink` takes it.
@@ -58,6 +67,19 @@ impl Harness {
     #[must_use]
     pub fn cancelled_by(self, cancel: &CancellationToken) -> Self {
         Self { cancel: cancel.clone(), ..self }
+    }
+
+    /// Says how many columns a table may have on this sink, with those that a strategy adds. By default it
+    /// is 250.
+    #[must_use]
+    pub fn with_column_limit(self, column_limit: usize) -> Self {
+        Self { column_limit, ..self }
+    }
+
+    /// Says that the sink stores a NULL array as an empty one, as BigQuery does.
+    #[must_use]
+    pub fn without_null_arrays(self) -> Self {
+        Self { has_null_arrays: false, ..self }
     }
 
     /// Runs a pipeline's tests as they are written. It fails only if they could not be run.
@@ -103,10 +125,16 @@ impl Harness {
     }
 
     /// The behaviour suite of a sink: the [cases](Cases) with every built-in strategy,
-    /// and [random histories](Self::check_histories). The error lists all failures.
+    /// [random histories](Self::check_histories), [every type](Self::check_types) in batches of 12,000
+    /// rows, and the [widest table](Self::check_widest_table). The error lists all failures.
     pub async fn check_sink(&self) -> Result<()> {
         let cases = Cases::built_in()?.check_in_process(&mut self.session().await?).await;
-        let results = [cases, self.check_histories(0..24).await];
+        let results = [
+            cases,
+            self.check_histories(0..24).await,
+            self.check_types(BULK_ROWS).await,
+            self.check_widest_table().await,
+        ];
         Error::any_of(results.into_iter().filter_map(Result::err))
     }
 
@@ -118,6 +146,24 @@ impl Harness {
             histories::check(&mut session, seed).await?;
         }
         Ok(())
+    }
+
+    /// Carries a column of every type, nested ones and extreme values included, through every built-in
+    /// strategy in batches of about `rows` rows, and compares every value. The batches insert, update and
+    /// delete, with and without `partial_updates`, from a stream and from `source.table`, with compactions
+    /// between them. Values that the sink's [check](mergeline_core::sink::ValueCheck) refuses are left out.
+    pub async fn check_types(&self, rows: u32) -> Result<()> {
+        let mut session = self.session().await?;
+        let dataset =
+            Dataset::of_every_type(rows, session.runner.sink().value_check(), self.has_null_arrays)?;
+        bulk::check(&mut session, &dataset).await
+    }
+
+    /// Does what [`check_types`](Self::check_types) does, with a few rows in as many columns as the
+    /// [limit](Self::with_column_limit) allows.
+    pub async fn check_widest_table(&self) -> Result<()> {
+        let dataset = Dataset::of_width(self.column_limit.saturating_sub(ADDED_COLUMNS))?;
+        bulk::check(&mut self.session().await?, &dataset).await
     }
 
     /// The behaviour suite of a source. `pipeline` is the text of a pipeline's file, whose source has no

@@ -10,16 +10,17 @@
 //! # }
 //! ```
 //!
-//! A sink's author runs the whole suite:
+//! A sink's author says how wide a table may be, and runs the whole suite:
 //!
 //! ```no_run
 //! # async fn test() -> mergeline_core::Result<()> {
-//! mergeline_testkit::Harness::at("mysink://localhost/test")?.check_sink().await
+//! mergeline_testkit::Harness::at("mysink://localhost/test")?.with_column_limit(1_000).check_sink().await
 //! # }
 //! ```
 //!
 //! A source's author gives [`Harness::check_source`] a pipeline, and a way to add rows to its source.
 
+mod bulk;
 mod cases;
 mod faults;
 mod harness;
