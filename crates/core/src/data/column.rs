@@ -108,6 +108,12 @@ pub enum Bound {
 
 /// Whether two names mean one column: letter case and surrounding spaces do not count.
 pub fn same_name(a: &str, b: &str) -> bool {
+    // A wide table compares millions of pairs, most of which end differently.
+    if let ([.., a @ b'!'..=b'~'], [.., b @ b'!'..=b'~']) = (a.as_bytes(), b.as_bytes())
+        && !a.eq_ignore_ascii_case(b)
+    {
+        return false;
+    }
     let (a, b) = (a.trim(), b.trim());
     if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { fold_name(a) == fold_name(b) }
 }
