@@ -47,17 +47,20 @@ fn a_landing_folder_loads_each_file_once(shop: &Shop) {
     assert_eq!(shop.rows("t"), "id,v;1,mended;2,c");
 }
 
+fn landing_pipeline(path: &str) -> String {
+    format!(
+        "source: {{path: {path}, only_new_files: true}}\ntarget: {{table: t, primary_key: id}}\nstrategy: upsert"
+    )
+}
+
 #[test]
 fn moving_the_pipeline_loads_no_file_again() {
     let shop = Shop::on("sqlite");
-    let yaml = |path| {
-        format!(
-            "source: {{path: {path}, only_new_files: true}}\ntarget: {{table: t, primary_key: id}}\nstrategy: upsert"
-        )
-    };
-    shop.write("t.yaml", yaml("in/*/a.csv")).write("in/1/a.csv", "id,v\n1,old\n").ok("run t.yaml");
+    shop.write("t.yaml", landing_pipeline("in/*/a.csv"))
+        .write("in/1/a.csv", "id,v\n1,old\n")
+        .ok("run t.yaml");
     shop.write("fix.csv", "id,v\n1,mended\n").ok("run t.yaml --source fix.csv");
-    shop.write("moved/t.yaml", yaml("../in/*/a.csv"));
+    shop.write("moved/t.yaml", landing_pipeline("../in/*/a.csv"));
     assert_eq!(shop.json("run moved/t.yaml")[0]["status"], "nothing_to_do");
     assert_eq!(shop.rows("t"), "id,v;1,mended");
     shop.write("in/1/a.csv", "id,v\n1,edited\n").attempt("run moved/t.yaml").exits(1, &["have changed"]);
@@ -140,6 +143,38 @@ fn a_column_that_becomes_text_for_want_of_values_is_pointed_out() {
 }
 
 #[test]
+fn text_is_not_proposed_for_the_partition_column() {
+    let shop = Shop::new();
+    shop.pipeline("t", "primary_key: id, partition_by: DAY", "upsert");
+    let said = shop.load("t", "id,day;1,01/02/2025").exits(1, &["`source.date_format`"]).stderr;
+    assert!(!said.contains("`string`"), "{said}");
+    shop.load("t", "id,day,born;1,2025-02-01,01/02/2025").exits(1, &["declare it as `string`"]);
+}
+
+#[test]
+fn null_is_not_proposed_for_a_column_that_refuses_it() {
+    let shop = Shop::on("sqlite");
+    shop.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, ver INTEGER, n INTEGER NOT NULL, m INTEGER)");
+    shop.pipeline("t", "primary_key: id", "upsert, order_by: ver");
+    for row in ["NA,1,1,1", "1,NA,1,1", "1,1,NA,1"] {
+        let said = shop.load("t", &format!("id,ver,n,m;{row}")).exits(1, &["takes no NULL"]).stderr;
+        assert!(!said.contains("null_if"), "{said}");
+    }
+    shop.load("t", "id,ver,n,m;1,1,1,NA").exits(1, &["`source.null_if"]);
+}
+
+#[test]
+fn a_space_that_yaml_takes_for_a_letter_is_pointed_out() {
+    for space in ['\u{a0}', '\u{3000}'] {
+        let yaml = format!("source:\n  path:{space}t.csv\n  format: csv\n");
+        Shop::new()
+            .write("t.yaml", yaml)
+            .attempt("run t.yaml")
+            .exits(2, &["line 2 has a no-break or full-width"]);
+    }
+}
+
+#[test]
 fn yaml_may_have_a_bom_and_crlf() {
     let shop = Shop::new();
     shop.write("t.yaml", "\u{feff}source:\r\n  path: t.csv\r\ntarget:\r\n  table: t\r\n  primary_key: id\r\nstrategy: upsert\r\n");
@@ -168,19 +203,19 @@ fn a_damaged_file_is_applied_whole_or_not_at_all() {
     assert!(outcomes.iter().all(|&count| count > 0), "{outcomes:?}");
 }
 
+fn is_refused_in_little_memory(shop: &Shop, arguments: &str, says: &str) {
+    let script = format!("ulimit -d 500000 && ulimit -t 120 && exec \"$0\" run t.yaml {arguments}");
+    let output = shop.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_mergeline")]).output().unwrap();
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        matches!(output.status.code(), Some(1 | 2)) && messages.contains(says),
+        "{arguments}: {output:?}"
+    );
+}
+
 #[test]
 fn input_past_a_limit_is_refused_in_little_memory() {
     let shop = Shop::new();
-    let capped = |arguments: &str, says: &str| {
-        let script = format!("ulimit -d 500000 && ulimit -t 120 && exec \"$0\" run t.yaml {arguments}");
-        let output =
-            shop.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_mergeline")]).output().unwrap();
-        let messages = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            matches!(output.status.code(), Some(1 | 2)) && messages.contains(says),
-            "{arguments}: {output:?}"
-        );
-    };
     // Gzip members may follow one another, so this is one line of 10 GB.
     let member = shop
         .write("part", "a".repeat(10 << 20))
@@ -190,14 +225,14 @@ fn input_past_a_limit_is_refused_in_little_memory() {
         .unwrap()
         .stdout;
     shop.pipeline("t", "primary_key: id", "upsert").write("bomb.jsonl.gz", member.repeat(1000));
-    capped("--source bomb.jsonl.gz", "32 MiB");
+    is_refused_in_little_memory(&shop, "--source bomb.jsonl.gz", "32 MiB");
     shop.write("wide.csv", (0..10_001).fold("id".to_owned(), |header, n| format!("{header},c{n}")));
-    capped("--source wide.csv", "columns");
+    is_refused_in_little_memory(&shop, "--source wide.csv", "columns");
     shop.write(
         "deep.jsonl",
         format!("{{\"id\":1}}\n{{\"id\":2,\"v\":{}{}}}", "[".repeat(1 << 20), "]".repeat(1 << 20)),
     );
-    capped("--source deep.jsonl", "deep.jsonl:2");
+    is_refused_in_little_memory(&shop, "--source deep.jsonl", "deep.jsonl:2");
     shop.write("t.yaml", format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(100_000)));
-    capped("", "aliases");
+    is_refused_in_little_memory(&shop, "", "aliases");
 }

@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
 use mergeline_core::{
     Error, Result,
-    data::{Column, arrow_schema},
+    data::{Column, arrow_schema, same_name},
     source::{BadRow, Chunk, Record},
 };
 
@@ -29,13 +29,22 @@ pub(crate) struct ChunkSchema<'a> {
     arrow: SchemaRef,
     /// The columns that the table has already.
     stored: Names,
+    /// The columns that no row may leave NULL.
+    required: Names,
+    partition_column: Option<&'a str>,
 }
 
 impl<'a> ChunkSchema<'a> {
     pub(crate) fn new(scan: &Scan<'a>) -> Self {
         let columns = &scan.request.columns;
-        let stored = scan.request.stored.iter().map(String::as_str).collect();
-        Self { file: scan.file, columns, arrow: arrow_schema(columns), stored }
+        Self {
+            file: scan.file,
+            columns,
+            arrow: arrow_schema(columns),
+            stored: scan.request.stored.iter().map(String::as_str).collect(),
+            required: scan.request.required.iter().map(String::as_str).collect(),
+            partition_column: scan.request.partition_column.as_deref(),
+        }
     }
 
     /// The circumstances in which values from `origin` are read as `column`.
@@ -45,7 +54,13 @@ impl<'a> ChunkSchema<'a> {
         notation: &'c Notation,
         origin: Origin<'c>,
     ) -> Context<'c> {
-        Context { notation, origin, is_stored: self.stored.find(&column.name).is_some() }
+        Context {
+            notation,
+            origin,
+            is_stored: self.stored.find(&column.name).is_some(),
+            is_required: self.required.find(&column.name).is_some(),
+            is_partition: self.partition_column.is_some_and(|name| same_name(name, &column.name)),
+        }
     }
 }
 

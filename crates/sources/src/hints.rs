@@ -27,6 +27,10 @@ pub(crate) struct Context<'a> {
     pub(crate) origin: Origin<'a>,
     /// Whether the table has the column already, so that no declaration changes its type.
     pub(crate) is_stored: bool,
+    /// Whether a NULL in it makes a bad row too.
+    pub(crate) is_required: bool,
+    /// Whether it is the partition column, which needs dates even as text.
+    pub(crate) is_partition: bool,
 }
 
 /// The usual ways to write a date, each with the usual ways to add a time that is not ISO.
@@ -45,6 +49,9 @@ impl Context<'_> {
     /// For a `word` such as `NA`.
     pub(crate) fn for_null_word(&self, word: &str) -> String {
         match self.origin {
+            _ if self.is_required => {
+                "give the row a value here, since the column takes no NULL either".to_owned()
+            }
             // The option replaces its default, so the hint has the whole list.
             Origin::CsvField(words) => {
                 let list: serde_json::Value = words.iter().chain([word]).collect();
@@ -98,7 +105,7 @@ impl Context<'_> {
     }
 
     fn or_declare_text(&self, hint: String) -> String {
-        if self.is_stored {
+        if self.is_stored || self.is_partition {
             return hint;
         }
         hint + "; if the column is text, declare it as `string` under `target.columns`"

@@ -78,6 +78,10 @@ pub struct ReadRequest {
     pub columns: Vec<Column>,
     /// The names of those `columns` that the table already has, so that no declaration changes their type.
     pub stored: Vec<String>,
+    /// The names of the columns that no row may leave NULL, so that no hint proposes it.
+    pub required: Vec<String>,
+    /// The name of the partition column, whose values must be dates even if it is declared as text.
+    pub partition_column: Option<String>,
     /// The header is the first line that names all of these. With none, it is the first line.
     pub header_names: Vec<String>,
     /// Once cancelled, a call soon fails with [`Error::interrupted`](crate::Error::interrupted).

@@ -56,7 +56,7 @@ impl Document {
                 let line = cause.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
                 Err(Error::usage(format!("invalid YAML: {cause}"))
                     .at(format!("{name}{line}"))
-                    .with_hint("indent with spaces, and quote text that holds `: `, `#`, `{`, `*` or `\\`")
+                    .with_hint(syntax_hint(text))
                     .caused_by(cause))
             }
         }
@@ -75,6 +75,18 @@ impl Document {
             Some(walk.err()?.location()?.line())
         });
         format!("{}:{}", self.name, line.unwrap_or(1))
+    }
+}
+
+/// Text from a web page or a Japanese keyboard has spaces that look plain, but which YAML takes for letters.
+fn syntax_hint(text: &str) -> String {
+    let usual = "indent with spaces, and quote text that holds `: `, `#`, `{`, `*` or `\\`";
+    match text.lines().position(|line| line.contains(['\u{a0}', '\u{3000}'])) {
+        Some(at) => format!(
+            "line {} has a no-break or full-width space, where YAML needs a plain one; {usual}",
+            at + 1
+        ),
+        None => usual.to_owned(),
     }
 }
 

@@ -26,6 +26,7 @@ use crate::{
 /// The header is among this many lines that are not blank, and ends within this many bytes.
 const SEARCHED_LINES: usize = 100;
 const SEARCHED_BYTES: usize = MIB;
+const USUAL_DELIMITERS: &[u8] = b",;\t|";
 
 pub(super) struct Header {
     pub(super) delimiter: u8,
@@ -57,7 +58,7 @@ impl Header {
             Some(delimiter) => vec![delimiter],
             None if scan.format == Format::Tsv => b"\t,;|".to_vec(),
             None if scan.options.notation.decimal_comma => b";,\t|".to_vec(),
-            None => b",;\t|".to_vec(),
+            None => USUAL_DELIMITERS.to_vec(),
         };
         let head = text.peek(SEARCHED_BYTES)?;
         let Some(found) = search(head, &delimiters, &scan.request.header_names) else {
@@ -176,7 +177,12 @@ impl Candidate {
         // Even with no rows below it, such a line may be a row itself, or a failed export's apology.
         let Some(name) = wanted.iter().find(|name| !has_name(&self.names, name)) else { return Ok(()) };
         let advice = suggest(name, self.names.iter().filter(|name| !name.is_empty()));
-        Err(Error::refused(format!("there is no column {}; {advice}", quoted(name)))
-            .with_hint("every file needs a header that names the key or, with no key, the partition column"))
+        let hint = match search(raw, USUAL_DELIMITERS, wanted).filter(|other| other.matches == wanted.len()) {
+            Some(other) => format!("set `source.delimiter: {:?}`", char::from(other.delimiter).to_string()),
+            None => {
+                "every file needs a header that names the key or, with no key, the partition column".into()
+            }
+        };
+        Err(Error::refused(format!("there is no column {}; {advice}", quoted(name))).with_hint(hint))
     }
 }

@@ -61,14 +61,14 @@ pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Re
         Ok(batch) => light_slices(batch).into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     });
-    let numbered = batches.map(|batch| {
+    let with_first_row = batches.map(|batch| {
         let (first_row, batch) = (next_row, batch?);
         next_row += batch.num_rows() as u64;
         if scan.request.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok((first_row, batch)) }
     });
     let columns = &file.columns;
     for_each_in_order(
-        numbered,
+        with_first_row,
         |(first_row, batch)| to_chunk(batch, first_row, columns, &places, &schema, scan),
         emit,
     )

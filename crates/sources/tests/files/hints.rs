@@ -1,9 +1,12 @@
 //! Each hint is followed here, and is absent where following it would not help.
 
-use arrow_array::{Int64Array, StringArray};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use mergeline_sources::Files;
 use serde_json::Value as Json;
 
-use crate::support::{Sample, assert_says, csv, file, gzip, jsonl, parquet};
+use crate::support::{Sample, assert_says, csv, file, gzip, jsonl, parquet, parquet_bytes};
 
 /// The hint of the only bad row.
 #[track_caller]
@@ -111,4 +114,71 @@ fn an_encoding_is_proposed_only_where_it_counts() {
 fn a_json_document_gets_the_filter_for_its_kind() {
     jsonl("[\n{\"a\": 1}\n]\n").is_refused(&["`jq -c '.[]'`"]);
     jsonl("{\n\"a\": 1\n}\n").is_refused(&["`jq -c .`"]);
+}
+
+#[test]
+fn the_proposed_delimiter_finds_the_header() {
+    for delimiter in [",", "\t", "|"] {
+        let sample = csv("id v\n1 a\n".replace(' ', delimiter)).keyed("id").option("delimiter", ";");
+        let proposed = value_after("`source.delimiter: ", sample.try_load().unwrap_err().hint().unwrap());
+        assert_eq!(sample.option("delimiter", proposed).rows(), ["1|a"]);
+    }
+    csv("ip,v\n1,a\n").keyed("id").is_refused(&["every file needs a header"]);
+}
+
+#[test]
+fn the_proposed_format_and_extension_read_the_file() {
+    let batch = RecordBatch::try_from_iter([("v", Arc::new(Int64Array::from(vec![1])) as ArrayRef)]).unwrap();
+    for (format, bytes) in [("jsonl", b"{\"v\":1}\n".to_vec()), ("parquet", parquet_bytes(&batch))] {
+        csv(&bytes).is_refused(&[&format!("`source.format: {format}`"), &format!("`.{format}`")]);
+        assert_eq!(csv(&bytes).option("format", format).rows(), ["1"]);
+        assert_eq!(file(&format!("in.{format}"), &bytes).rows(), ["1"]);
+    }
+}
+
+#[test]
+fn a_title_that_is_taken_for_the_header_can_be_skipped() {
+    for title in ["Sales,Sales", r#""Sales" by day"#] {
+        let sample = csv(format!("{title}\na,b\n1,2\n"));
+        sample.is_refused(&["`source.skip_lines`"]);
+        assert_eq!(sample.option("skip_lines", 1).rows(), ["1|2"]);
+    }
+}
+
+#[test]
+fn a_record_that_is_mended_as_told_loads() {
+    for (broken, says, mended, read) in [
+        (csv("v\n\"a\"b\"\n"), "must be doubled", csv("v\n\"a\"\"b\"\n"), "a\"b"),
+        (csv("v,w\na,b,c\n"), "quote values", csv("v,w\n\"a,b\",c\n"), "a,b|c"),
+        (csv(",v\n0,a\n"), "name it in the header", csv("n,v\n0,a\n"), "0|a"),
+        (
+            jsonl("{\"v\":null}\n{\"v\":NaN}"),
+            "put it in quotes",
+            jsonl(r#"{"v":"NaN"}"#).typed("v float64"),
+            "NaN",
+        ),
+        (
+            csv("v\n2025-10-26 02:30\n").option("timezone", "Europe/Paris"),
+            "with its offset",
+            csv("v\n2025-10-26 02:30+01:00\n").option("timezone", "Europe/Paris"),
+            "2025-10-26T01:30:00Z",
+        ),
+    ] {
+        assert_says(&hint(&broken), &[says]);
+        assert_eq!(mended.rows(), [read]);
+    }
+}
+
+#[test]
+fn each_example_for_a_wrong_option_is_valid() {
+    for (key, mark, count) in
+        [("delimiter", '"', 3), ("encoding", '`', 6), ("date_format", '"', 2), ("decimal_separator", '"', 2)]
+    {
+        let (_, error) = Files::check_options(&csv("").option(key, "\"").spec).remove(0);
+        let examples: Vec<_> = error.hint().unwrap().split(mark).skip(1).step_by(2).collect();
+        assert_eq!(examples.len(), count, "{error}");
+        for example in examples {
+            assert!(Files::check_options(&csv("").option(key, example).spec).is_empty(), "{example}");
+        }
+    }
 }

@@ -69,9 +69,17 @@ async fn identify(source: Arc<dyn Source>, cancel: CancellationToken) -> Result<
 
 fn read_request(Request { run, stored, .. }: &Request<'_>, files: Vec<usize>) -> ReadRequest {
     let pipeline = run.pipeline;
+    let not_null =
+        stored.relations.home(pipeline).filter(|_| !pipeline.intake.sparse).map(|home| &home.not_null);
+    let required = (pipeline.target.primary_key.iter())
+        .chain(&pipeline.intake.order_by)
+        .chain(&pipeline.intake.required)
+        .chain(not_null.into_iter().flatten());
     let stored = stored.relations.columns(pipeline).unwrap_or_default();
     ReadRequest {
         files,
+        required: required.cloned().collect(),
+        partition_column: pipeline.target.partition_by.as_ref().map(|by| by.field.clone()),
         columns: known_columns(pipeline, &stored),
         stored: stored.into_iter().map(|column| column.name).collect(),
         header_names: match &pipeline.target.partition_by {
