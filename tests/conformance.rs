@@ -52,6 +52,14 @@ async fn bigquery() {
     harness.check_histories(3..6).await.unwrap_or_else(|error| panic!("{error}"));
 }
 
+/// The emulator is too slow for large or wide batches.
+#[tokio::test]
+#[ignore = "needs scripts/services"]
+async fn every_type_on_bigquery() {
+    let harness = Harness::at(&service("MERGELINE_TEST_BIGQUERY")).unwrap().without_null_arrays();
+    harness.check_types(30).await.unwrap_or_else(|error| panic!("{error}"));
+}
+
 const CASES: &str = r#"
 [[case]]
 name = "right, with a flag that only the binary knows"

@@ -16,6 +16,9 @@ use crate::{
     snapshot::{Snapshot, comparable_text},
 };
 
+/// How many columns with a wrong value an error names.
+const SHOWN_COLUMNS: usize = 5;
+
 /// A first load, then changes of every kind to it. A key has each version at most once.
 pub(super) struct Batches<'a> {
     dataset: &'a Dataset,
@@ -120,7 +123,7 @@ fn key_and_version(row: &Row) -> (Option<i64>, Option<i64>) {
 }
 
 impl Expected {
-    /// Fails with the first value that `found` has otherwise. A diff of such rows would be unreadable.
+    /// Fails with each column's first value that `found` has otherwise. A diff of such rows would be unreadable.
     pub(super) fn check(&self, mut found: Snapshot) -> Result<()> {
         if let Some((wanted, found)) = self.columns.iter().zip(&found.columns).find(|(a, b)| a.name != b.name)
         {
@@ -135,22 +138,27 @@ impl Expected {
             return Err(Error::refused(format!("expected {}, but found {}", sizes[0], sizes[1])));
         }
         found.rows.sort_by_key(key_and_version);
-        for (wanted_row, found_row) in self.rows.iter().zip(&found.rows) {
-            for (column, (wanted, found)) in self.columns.iter().zip(wanted_row.iter().zip(found_row)) {
-                if !self.is_same(wanted, found) {
-                    let (key, Column { name, ty, .. }) = (&wanted_row[0], column);
-                    let message = format!("id {key}: `{name}` ({ty}) should be {wanted:?}, but is {found:?}");
-                    return Err(Error::refused(message));
-                }
-            }
+        let wrong = (0..self.columns.len()).filter_map(|at| self.first_difference(at, &found.rows));
+        match wrong.take(SHOWN_COLUMNS).collect::<Vec<_>>() {
+            wrong if wrong.is_empty() => Ok(()),
+            wrong => Err(Error::refused(wrong.join("; "))),
         }
-        Ok(())
+    }
+
+    /// The first value of the column `at` that the sorted rows `found` have otherwise.
+    fn first_difference(&self, at: usize, found: &[Row]) -> Option<String> {
+        let (wanted, found) =
+            self.rows.iter().zip(found).find(|(wanted, found)| !self.is_same(&wanted[at], &found[at]))?;
+        let Column { name, ty, .. } = &self.columns[at];
+        Some(format!("id {}: `{name}` ({ty}) should be {:?}, but is {:?}", wanted[0], wanted[at], found[at]))
     }
 
     fn is_same(&self, wanted: &Value, found: &Value) -> bool {
         match (wanted, found) {
             _ if wanted == found => true,
             (Value::Float64(wanted), Value::Float64(found)) => wanted.is_nan() && found.is_nan(),
+            // To JSON, `22` and `22.0` are one number.
+            (Value::Json(a), Value::Json(b)) if let Ok(number) = a.parse::<f64>() => b.parse() == Ok(number),
             (Value::Json(_), Value::Json(_)) => comparable_text(wanted) == comparable_text(found),
             (Value::Null, Value::Array(items)) => !self.has_null_arrays && items.is_empty(),
             (Value::Array(wanted), Value::Array(found)) => {
