@@ -61,3 +61,12 @@ fn postgres_says_how_to_load_an_identity_that_is_not_the_key() {
     shop.ok("run");
     assert_eq!(shop.rows("t"), "nr,id;7,a");
 }
+
+#[test]
+fn sqlite_numbers_a_row_whose_row_id_is_empty() {
+    let shop = Shop::new();
+    shop.sql("CREATE TABLE t (nr INTEGER PRIMARY KEY, day date)");
+    shop.pipeline("t", "partition_by: day", "partition-replace");
+    shop.load("t", "nr,day;7,2025-03-01;,2025-03-01").exits(0, &[]);
+    assert_eq!(shop.sql("SELECT nr FROM t ORDER BY nr"), "7;8");
+}

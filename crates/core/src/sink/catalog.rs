@@ -30,6 +30,8 @@ pub struct Relation {
     /// The columns that it fills by itself when an insert leaves them out: by a default, a sequence or
     /// an identity. A [write](crate::plan::Write) may then lack them.
     pub defaults: Vec<String>,
+    /// The one of those that turns NULL into a new number, so that it neither stores NULL nor refuses it.
+    pub row_id: Option<String>,
     /// Its indexes.
     pub indexes: Vec<Index>,
     /// Whether the engine keeps each partition apart, so that no index can be unique across them.
@@ -46,6 +48,7 @@ impl Relation {
             columns,
             not_null: Vec::new(),
             defaults: Vec::new(),
+            row_id: None,
             indexes: Vec::new(),
             is_split: false,
             dependants: Vec::new(),

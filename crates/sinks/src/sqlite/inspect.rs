@@ -49,14 +49,13 @@ fn table(db: &Connection, name: &str) -> Result<Relation> {
         primary_key.extend(is_key.then(|| column.clone()));
         relation.columns.push(typed(db, name, column, &declaration)?);
     }
-    // A primary key with no index to list is the row id, which numbers new rows and is never NULL.
+    // A primary key with no index to list is the row id, which numbers new rows.
     let mut key_index =
         db.prepare_cached("SELECT 1 FROM pragma_index_list(?1, 'main') WHERE origin = 'pk'")?;
     if primary_key.len() == 1 && !key_index.exists([name])? {
-        for names in [&mut relation.defaults, &mut relation.not_null] {
-            names.retain(|name| *name != primary_key[0]);
-            names.extend(primary_key.clone());
-        }
+        relation.defaults.retain(|name| *name != primary_key[0]);
+        relation.defaults.extend(primary_key.clone());
+        relation.row_id = primary_key.first().cloned();
         relation.indexes.push(Index::new(primary_key, true));
     }
     let mut indexes =

@@ -21,7 +21,7 @@ pub(super) fn self_filled(
     let wants_null = pipeline.target.on_missing_column == OnMissingColumn::FillNull;
     (home.defaults.iter())
         .filter(|name| !found.iter().any(|column| same_name(&column.name, name)))
-        .filter(|name| !wants_null || home.not_null.contains(name))
+        .filter(|name| !wants_null || home.not_null.contains(name) || home.row_id.as_ref() == Some(name))
         .filter(|name| !is_named_by_option(pipeline, name) && is_only_at_home(pipeline, destination, name))
         .cloned()
         .collect()
