@@ -33,8 +33,8 @@ async fn many_random_histories_on_sqlite() {
 async fn duckdb() {
     let shop = Shop::new();
     let harness = Harness::at(&format!("duckdb:{}", shop.path("suite.duckdb").display())).unwrap();
-    // DuckDB has no limit of its own, but expressions may nest only 1,000 deep.
-    check_everything(&harness.with_column_limit(1_100)).await;
+    // DuckDB has no limit of its own, and is slow to plan wide statements. `wide_tables` goes further.
+    check_everything(&harness.with_column_limit(400)).await;
 }
 
 #[tokio::test]
