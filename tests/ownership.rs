@@ -97,14 +97,79 @@ fn a_new_pipeline_in_place_of_an_old_one_is_told_how_to_say_so() {
 }
 
 #[test]
-fn a_copy_takes_over_only_if_it_names_the_original() {
+fn a_file_that_another_pipeline_loaded_is_only_loaded_again_by_one_that_differs() {
     let shop = Shop::new();
     pipeline(&shop, "old.yaml", LANDING, "");
     shop.write("in/a.csv", "id\n1\n").ok("run");
-    pipeline(&shop, "new.yaml", LANDING, "renamed_from: old");
-    assert_eq!(shop.statuses("run new.yaml"), ["nothing_to_do"]);
-    pipeline(&shop, "twin.yaml", LANDING, "");
-    assert_eq!(shop.statuses("run twin.yaml"), ["applied"]);
+    pipeline(&shop, "copy.yaml", LANDING, "");
+    assert_eq!(shop.statuses("run copy.yaml"), ["nothing_to_do"]);
+    pipeline(&shop, "other.yaml", &format!("{LANDING}, null_if: x"), "");
+    shop.attempt("run other.yaml").exits(0, &["`old` has loaded `in/a.csv` into this table too"]);
+    pipeline(&shop, "copy.yaml", LANDING, "renamed_from: []");
+    assert_eq!(shop.ok("run copy.yaml").stderr, "");
+    assert_eq!(logged(&shop), "1;1;1");
+}
+
+#[test]
+fn a_copy_has_the_batch_ids_of_the_original_that_it_names() {
+    let shop = Shop::new();
+    pipeline(&shop, "old.yaml", "path: a.csv", "");
+    shop.write("a.csv", "id\n1\n").ok("run --batch-id a");
+    pipeline(&shop, "new.yaml", "path: a.csv", "renamed_from: old");
+    assert_eq!(shop.statuses("run new.yaml --batch-id a"), ["already_applied"]);
+}
+
+#[test]
+fn a_repository_may_move_away_from_a_landing_folder_outside_it() {
+    let shop = Shop::new();
+    let source = format!("path: '{}/*.csv', only_new_files: true", shop.path("land/in").display());
+    pipeline(&shop, "repo/t.yaml", &source, "");
+    shop.write("repo/mergeline.yaml", "{}").write("land/in/a.csv", "id\n1\n");
+    shop.ok("run repo --sink sqlite:mergeline.db");
+    for (from, to) in [("repo", "far/down/repo"), ("far/down/repo", "land/repo")] {
+        rename(&shop, from, to);
+        assert_eq!(shop.statuses(&format!("run {to} --sink sqlite:mergeline.db")), ["nothing_to_do"], "{to}");
+    }
+}
+
+#[test]
+fn a_name_with_a_variable_stands_for_several_pipelines_and_can_change_too() {
+    let shop = Shop::new();
+    shop.write("a.csv", "id\n1\n");
+    for (name, status) in
+        [("orders", "applied"), ("orders_${env}", "already_applied"), ("${env}_sales", "already_applied")]
+    {
+        pipeline(&shop, "t.yaml", "path: a.csv", &format!("name: {name}"));
+        assert_eq!(shop.statuses("run --batch-id a --var env=eu"), [status], "{name}");
+    }
+    shop.ok("run --batch-id b --var env=eu");
+    assert_eq!(shop.statuses("run --batch-id b --var env=us"), ["applied"]);
+}
+
+#[test]
+fn a_pipeline_may_move_and_take_the_name_of_one_that_is_gone() {
+    let shop = Shop::new();
+    pipeline(&shop, "orders.yaml", "path: old/*.csv, only_new_files: true", "");
+    pipeline(&shop, "orders_v2.yaml", LANDING, "");
+    shop.write("old/a.csv", "id\n1\n").write("in/a.csv", "id\n2\n").ok("run");
+    for file in ["orders.yaml", "orders_v2.yaml"] {
+        fs::remove_file(shop.path(file)).unwrap();
+    }
+    pipeline(&shop, "etl/orders.yaml", "path: ../in/*.csv, only_new_files: true", "");
+    assert_eq!(shop.statuses("run"), ["nothing_to_do"]);
+}
+
+#[test]
+fn two_files_of_one_name_are_told_that_they_are_one_pipeline() {
+    let shop = Shop::new();
+    for (id, side) in [(1, "east"), (2, "west")] {
+        pipeline(&shop, &format!("{side}/p.yaml"), "path: a.csv", "");
+        shop.write(&format!("{side}/a.csv"), format!("id\n{id}\n"));
+    }
+    shop.ok("run east/p.yaml --batch-id a");
+    shop.attempt("run west/p.yaml --batch-id b").exits(0, &["namesake in `east/p.yaml`", "`name`"]);
+    pipeline(&shop, "west/p.yaml", "path: a.csv", "name: west\nrenamed_from: []");
+    assert_eq!(shop.statuses("run west/p.yaml --batch-id a"), ["applied"]);
 }
 
 #[test]
@@ -162,4 +227,16 @@ fn a_querys_batch_id_outlives_a_new_column(shop: &Shop) {
     shop.write("wider.csv", "id,n,note\n2,2,a\n").ok("run --source wider.csv");
     assert_eq!(shop.statuses("run --batch-id monday --var id=1"), ["already_applied"]);
     shop.attempt("run --batch-id monday --var id=3").exits(1, &["other content"]);
+}
+
+#[test]
+fn a_file_at_a_new_path_is_new_beside_records_of_format_1_too() {
+    let shop = Shop::new();
+    pipeline(&shop, "t.yaml", "path: '**/*.csv', only_new_files: true", "");
+    shop.write("stock.csv", "id\n1\n").ok("run");
+    shop.sql("UPDATE t__files SET pipeline = NULL, pipeline_file = NULL, source_options = NULL");
+    shop.sql("UPDATE t__runs SET pipeline_file = NULL, source_options = NULL");
+    assert_eq!(shop.statuses("run"), ["nothing_to_do"]);
+    rename(&shop, "stock.csv", "tuesday/stock.csv");
+    assert_eq!(shop.statuses("run"), ["applied"]);
 }

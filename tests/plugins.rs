@@ -118,6 +118,16 @@ fn a_checkpoint_that_may_be_anothers_is_never_guessed_at() {
 }
 
 #[test]
+fn the_same_options_in_another_folder_are_not_taken_for_the_same_source() {
+    let shop = Shop::on("sqlite");
+    pipeline(shop.write("east/last", "1"), "east/east", "", "");
+    run(&shop, "east/east").unwrap();
+    fs::remove_dir_all(shop.path("east")).unwrap();
+    pipeline(shop.write("west/last", "2"), "west/west", "", "");
+    assert!(run(&shop, "west/west").unwrap_err().hint().unwrap().contains("renamed_from"));
+}
+
+#[test]
 fn a_batch_id_that_was_used_leaves_the_checkpoint_where_it_is() {
     let (shop, mut load) = (Shop::on("sqlite"), Load::default());
     load.batch_id = Some("monday".into());

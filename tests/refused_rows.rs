@@ -34,3 +34,13 @@ fn postgres_names_the_line_of_what_it_cannot_hold() {
         assert_eq!(shop.sql(&format!("SELECT count(*) FROM {t}")), "0");
     }
 }
+
+#[test]
+fn a_row_that_only_fails_without_the_rest_of_its_batch_is_not_blamed() {
+    let shop = Shop::new();
+    shop.sql("CREATE TABLE t (id bigint, n bigint CHECK (n > 0), mail text UNIQUE)");
+    shop.pipeline("t", "primary_key: id", "upsert, delete_column: gone")
+        .load("t", "id,n,mail;1,1,a")
+        .exits(0, &[]);
+    shop.load("t", "id,n,mail,gone;2,1,a,;3,1,b,;1,,,true;4,0,c,").exits(1, &["t.csv:5", "CHECK"]);
+}

@@ -9,7 +9,8 @@ use mergeline_core::{
 };
 
 use crate::{
-    csv, input::Input, jsonl, locate::locate, options::Options, parquet, scan::Scan, survey::Survey,
+    csv, input::Input, jsonl, locate::locate, options::Options, parquet, reach::Reach, scan::Scan,
+    survey::Survey,
 };
 
 /// The files of one batch.
@@ -17,6 +18,7 @@ use crate::{
 pub struct Files {
     inputs: Vec<Input>,
     options: Options,
+    reach: Option<Reach>,
 }
 
 impl Files {
@@ -27,7 +29,8 @@ impl Files {
     /// with `spec.only_new_files` a glob need not. A file that changes after this call can no longer be read.
     pub fn open(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> Result<Self> {
         let options = Options::new(spec).map_err(|mut problems| problems.swap_remove(0).1)?;
-        Ok(Self { inputs: locate(spec, folder, overrides)?, options })
+        let reach = spec.path.as_ref().and_then(|pattern| Reach::of(folder, pattern));
+        Ok(Self { inputs: locate(spec, folder, overrides)?, options, reach })
     }
 
     /// Checks the options without touching a file. Gives each mistake, with its key under `source:`.
@@ -55,6 +58,10 @@ impl Source for Files {
 
     fn identify(&self, file: usize) -> Result<FileIdentity> {
         self.input(file)?.identify()
+    }
+
+    fn would_list(&self, path: &str) -> bool {
+        self.reach.as_ref().is_some_and(|reach| reach.covers(path))
     }
 
     fn survey(&self, request: &ReadRequest) -> Result<Vec<FoundColumn>> {

@@ -46,6 +46,7 @@ mod parallel;
 mod parquet;
 mod paths;
 mod plugin;
+mod reach;
 mod scan;
 mod survey;
 

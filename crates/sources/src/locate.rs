@@ -70,7 +70,7 @@ fn input_at(path: PathBuf, folder: &Path, current: &Path) -> Result<Input> {
     Input::stream(pipe, name, paths::pipe_identity(&path, current))
 }
 
-fn is_glob(text: &str) -> bool {
+pub(crate) fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 

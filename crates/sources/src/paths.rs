@@ -20,8 +20,13 @@ pub(crate) fn shown(path: &Path, current: &Path) -> String {
 pub(crate) fn identity(folder: &Path, file: &Path) -> String {
     // Links to folders are followed, but a link to a file is known by its own name.
     let file = absolute(file).unwrap_or_else(|_| file.to_owned());
-    let way = route(&resolved(folder), &resolved(file.parent().unwrap_or(&file)));
+    let way = way(folder, file.parent().unwrap_or(&file));
     way.iter().chain(file.file_name()).map(as_text).collect::<Vec<_>>().join("/")
+}
+
+/// The way from one folder to another, once their links are followed.
+pub(crate) fn way(from: &Path, to: &Path) -> PathBuf {
+    route(&resolved(from), &resolved(to))
 }
 
 /// What a named pipe is remembered by: its path as it was given, from the working folder.

@@ -36,6 +36,11 @@ impl Decision {
         Ok(Self { destination: Some(destination), batch: None, plan, warnings: Vec::new() })
     }
 
+    /// Whether it neither writes a row nor creates the table.
+    pub(super) fn changes_nothing(&self, resolved: &Resolved) -> bool {
+        self.batch.is_none() && (self.destination.is_none() || resolved.old_columns.is_some())
+    }
+
     /// Adds to the `error` of its commit what to do, if a view that was changed by hand may be the cause.
     pub(super) fn explain(&self, pipeline: &Pipeline, stored: &Stored, error: Error) -> Error {
         match &self.destination {

@@ -59,6 +59,12 @@ pub trait Source: Send + Sync {
     /// What identifies the file at this place in [`names`](Self::names). It reads the whole file.
     fn identify(&self, file: usize) -> Result<FileIdentity>;
 
+    /// Whether a file with this [`path`](FileIdentity::path) would be among its files if it were there.
+    /// A loaded file of which that is so has been taken away. Any other may just have a new path.
+    fn would_list(&self, _path: &str) -> bool {
+        false
+    }
+
     /// The columns that the files hold, in order of first appearance, with types inferred over all
     /// rows for those that `request.columns` lacks. It reads no further than that needs.
     fn survey(&self, request: &ReadRequest) -> Result<Vec<FoundColumn>>;

@@ -11,8 +11,8 @@ use super::{forms::scalar_text, yaml::Document};
 /// The parts of a pipeline's file that say which pipeline it is.
 #[derive(Debug, Clone)]
 pub(crate) struct Signature {
-    /// Its name, unless a variable decides it, so that the file stands for several pipelines.
-    name: Option<String>,
+    /// Its name. If that has variables, the file stands for several pipelines.
+    name: String,
     /// A hash of its `source:`. It is stored, and too short to give away a password among the options.
     pub source_options: String,
 }
@@ -21,7 +21,7 @@ impl Signature {
     pub(super) fn new(path: &Path, json: &Json) -> Self {
         let name = scalar_text(&json["name"]).unwrap_or_else(|| default_name(path));
         let hash = xxh3_64(json["source"].to_string().as_bytes()) as u32;
-        Self { name: (!name.contains("${")).then_some(name), source_options: format!("{hash:08x}") }
+        Self { name, source_options: format!("{hash:08x}") }
     }
 
     /// The signature of the pipeline at `path`, if there is one that can be read.
@@ -29,14 +29,18 @@ impl Signature {
         Some(Self::new(path, &Document::read(path).ok()?.json))
     }
 
-    /// Whether a variable decides the name.
-    pub(crate) fn is_template(&self) -> bool {
-        self.name.is_none()
-    }
-
-    /// Whether the file may give a pipeline the name `name`.
+    /// Whether the file gives a pipeline the name `name`, for some values of its variables.
     pub(crate) fn answers_to(&self, name: &str) -> bool {
-        self.name.as_ref().is_none_or(|own| own == name)
+        let mut pieces = self.name.split("${");
+        let Some(mut rest) = name.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
+        let mut fixed: Vec<&str> =
+            pieces.map(|piece| piece.split_once('}').map_or("", |(_, text)| text)).collect();
+        let Some(last) = fixed.pop() else { return rest.is_empty() };
+        for text in fixed {
+            let Some((_, after)) = rest.split_once(text) else { return false };
+            rest = after;
+        }
+        rest.ends_with(last)
     }
 }
 

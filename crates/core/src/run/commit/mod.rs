@@ -14,13 +14,13 @@ use super::{
     context::Run,
     decide::Decision,
     ledger::{column, upgrade},
-    report::Report,
+    report::{Outcome, Report},
     target::{Stored, ddl},
 };
 use crate::{
     Result,
     plan::{Layout, PartitionSet, Query, Tally, Write, col, lit},
-    sink::{Abilities, Commit},
+    sink::{Abilities, Commit, Sink},
 };
 
 /// A commit that is ready to be sent, with what will be reported of it.
@@ -32,12 +32,23 @@ pub(super) struct Proposal {
     pub report: Report,
 }
 
+impl Proposal {
+    /// The report of a plan, with the script that would have been sent.
+    #[tracing::instrument(name = "plan", skip_all)]
+    pub(super) async fn render(self, sink: &mut dyn Sink) -> Result<Report> {
+        let (script, estimated_bytes) = (sink.render(&self.commit)?, sink.estimate(&self.commit).await?);
+        Ok(Report { outcome: Outcome::Planned, script, estimated_bytes, ..self.report })
+    }
+}
+
 /// `report` has what the operation has learned so far.
 #[tracing::instrument(skip_all)]
 pub(super) fn assemble(
     run: &Run<'_>,
     abilities: Abilities,
-    (stored, decision, verdict): (&Stored, &Decision, Verdict),
+    stored: &Stored,
+    decision: &Decision,
+    verdict: Verdict,
     remembered: &Remembered<'_>,
     mut report: Report,
 ) -> Result<Proposal> {
@@ -50,7 +61,7 @@ pub(super) fn assemble(
 
     let upgrade = upgrade(ledger);
     let mut inserts = remembered.writes(ledger);
-    inserts.push(run_record::run_record(run, abilities, (ledger, destination), remembered, &report));
+    inserts.push(run_record::run_record(run, abilities, ledger, destination, remembered, &report));
     let mut layout = destination.map_or_else(Layout::default, |destination| destination.layout.clone());
     for table in upgrade.tables.iter().chain(inserts.iter().map(Write::table)) {
         if !layout.tables.contains(table) {

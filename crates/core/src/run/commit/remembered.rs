@@ -2,7 +2,13 @@
 
 use crate::{
     plan::{Query, Write},
-    run::ledger::{Ledger, Ownership, record_files},
+    run::{
+        ledger::{Ledger, Ownership, record_files},
+        open::Opened,
+        request::Load,
+        stage::Staged,
+    },
+    spec::Pipeline,
 };
 
 /// What is to be remembered of a batch. The default is nothing, as for a compaction.
@@ -23,7 +29,27 @@ pub(in crate::run) struct Remembered<'a> {
     pub rejects: Option<Write>,
 }
 
-impl Remembered<'_> {
+impl<'a> Remembered<'a> {
+    /// All that is to be remembered of a batch, apart from its files.
+    pub(in crate::run) fn of(
+        pipeline: &Pipeline,
+        load: &'a Load,
+        ownership: &'a Ownership,
+        opened: &'a Opened,
+        staged: &Staged,
+    ) -> Self {
+        Self {
+            ownership: Some(ownership),
+            source: Some(&opened.description),
+            batch_id: load.batch_id.as_deref(),
+            digest: opened.digest.as_deref(),
+            checkpoint: opened.checkpoint.as_deref(),
+            follows_checkpoint: load.uses_checkpoint(pipeline),
+            files: None,
+            rejects: staged.rejects.clone(),
+        }
+    }
+
     /// Whether it takes a commit, even if no row changes.
     pub(in crate::run) fn needs_commit(&self) -> bool {
         self.batch_id.is_some() || self.checkpoint.is_some() || self.files.is_some() || self.rejects.is_some()

@@ -16,7 +16,8 @@ use crate::{
 pub(super) fn run_record(
     run: &Run<'_>,
     abilities: Abilities,
-    (ledger, destination): (&Ledger, Option<&Destination>),
+    ledger: &Ledger,
+    destination: Option<&Destination>,
     remembered: &Remembered<'_>,
     report: &Report,
 ) -> Write {
@@ -31,7 +32,7 @@ pub(super) fn run_record(
         (column::RUN_ID, lit(run.id.as_str())),
         (column::DIGEST, lit(remembered.digest)),
         (column::LAYOUT, lit(destination.map(|destination| destination.layout.digest()).as_deref())),
-        (column::INHERITS, lit(remembered.ownership.and_then(Ownership::stored).as_deref())),
+        (column::INHERITS, lit(remembered.ownership.and_then(Ownership::inherits).as_deref())),
         (column::CHECKPOINT, lit(checkpoint.as_deref())),
     ];
     cells.extend(Author::of(run.pipeline).cells());

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A pipeline, as records name it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::run) struct Author {
     pub name: String,
     /// Its file, from the project's folder so that every checkout agrees. Without a project, the full path.
@@ -60,9 +60,9 @@ impl Author {
         self.source_options == other.source_options && self.folder() == other.folder()
     }
 
-    /// What its file says now, if that is still there.
-    pub(super) fn signature_now(&self) -> Option<Signature> {
-        Signature::read(&self.root.join(&self.file))
+    /// What its file says now, unless it is *gone*: the file no longer holds a pipeline of its name.
+    pub(in crate::run) fn signature_now(&self) -> Option<Signature> {
+        Signature::read(&self.root.join(&self.file)).filter(|now| now.answers_to(&self.name))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
 
 /// A checkpoint as it is stored. Only a source of the type that wrote it can read it.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct Checkpoint {
     #[serde(rename = "type")]
     source_type: String,
     value: String,
@@ -25,7 +25,8 @@ fn source_type(pipeline: &Pipeline) -> &'static str {
 
 /// The checkpoint `value` of `pipeline`, for its run record.
 pub(in crate::run) fn stored_checkpoint(pipeline: &Pipeline, value: &str) -> String {
-    serde_json::json!(Stored { source_type: source_type(pipeline).into(), value: value.into() }).to_string()
+    serde_json::json!(Checkpoint { source_type: source_type(pipeline).into(), value: value.into() })
+        .to_string()
 }
 
 /// The pipeline's newest checkpoint, unless a source of another type wrote it.
@@ -36,7 +37,7 @@ pub(in crate::run) async fn last_checkpoint(
     ownership: &Ownership,
 ) -> Result<Option<String>> {
     let Some(record) = newest_record(sink, ledger, ownership).await? else { return Ok(None) };
-    let stored: Stored =
+    let stored: Checkpoint =
         serde_json::from_str(record.checkpoint.as_deref().unwrap_or_default()).map_err(|cause| {
             Error::refused(format!("the checkpoint in the run record {} is damaged: {cause}", record.number))
                 .with_hint("restore it, or set it to NULL to read again from the one before")
@@ -46,14 +47,14 @@ pub(in crate::run) async fn last_checkpoint(
         return Ok(None);
     }
     // Going on from another source's checkpoint would skip rows, and starting afresh might repeat them.
-    let (author, writer) = (&ownership.author, record.author(&ownership.author));
-    let is_same_source = writer.is_some_and(|writer| writer.source_options == author.source_options);
-    if ownership.assumed.is_empty() || (ownership.assumed.len() == 1 && is_same_source) {
+    let author = &ownership.author;
+    let reads_alike = record.author(author).is_some_and(|writer| writer.reads_like(author));
+    if ownership.assumed.is_empty() || (ownership.assumed.len() == 1 && reads_alike) {
         return Ok(Some(stored.value));
     }
     let (new, old) = (quoted(&author.name), quoted(record.pipeline()));
     Err(Error::refused(format!(
-        "{new} has a new name or a new source, and cannot tell whether the checkpoint of {old} is its own"
+        "{new} has a new name, and another source or folder, so it cannot tell whether the checkpoint of {old} is its own"
     ))
     .with_hint("give it `renamed_from` with its earlier name or, if it has none, `renamed_from: []`"))
 }

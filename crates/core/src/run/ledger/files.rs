@@ -1,6 +1,6 @@
 //! `__files`: the files of a landing folder that were loaded. They are its checkpoint.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     author::Author,
@@ -14,9 +14,11 @@ use super::{
 };
 use crate::{
     Result,
-    plan::{JoinKind, Query, Write, col},
+    data::{Column, ColumnType, Value},
+    plan::{JoinKind, Query, Write, col, lit},
     run::read::count_in,
     sink::Sink,
+    source::FileIdentity,
 };
 
 /// One load of one file.
@@ -28,31 +30,42 @@ pub(in crate::run) struct LoadedFile {
     pub digest: String,
     /// Format 1 does not say.
     pub author: Option<Arc<Author>>,
+    /// Whether the record is the pipeline's own, or inherited.
+    pub is_own: bool,
 }
 
-/// The files that count as loaded for a pipeline, the newest first.
+/// The files that a pipeline has loaded, and those of others that have the bytes of a `present` one.
+/// The newest come first.
 pub(in crate::run) async fn loaded_files(
     sink: &mut dyn Sink,
     ledger: &Ledger,
     ownership: &Ownership,
+    present: &[FileIdentity],
 ) -> Result<Vec<LoadedFile>> {
+    const IS_OWN: &str = "_ml_is_own";
     let mut files: Vec<LoadedFile> = Vec::new();
     if !ledger.has(&ledger.tables.files) {
         return Ok(files);
     }
-    let own = ledger.scan(&ledger.tables.files).filter(ownership.covers());
-    let columns = [[NUMBER, PATH, DIGEST], Author::COLUMNS].concat();
-    let mut rows = sink.read(&newest_first(pick(own, &columns), None)).await?;
+    let digests: BTreeSet<&str> = present.iter().map(|file| file.digest.as_str()).collect();
+    let is_own = ownership.covers().then_else(lit(true), lit(false));
+    let all = ledger.scan(&ledger.tables.files).with(Column::new(IS_OWN, ColumnType::Bool), is_own);
+    let columns = [&[NUMBER, PATH, DIGEST, IS_OWN], &Author::COLUMNS[..]].concat();
+    let mut rows = sink.read(&newest_first(pick(all, &columns), None)).await?;
     while let Some(page) = rows.next_page().await? {
         for row in page {
+            let (number, path, digest) = (count_in(&row[0]), row[1].to_string(), row[2].to_string());
+            let is_own = row[3] == Value::Bool(true);
+            if !is_own && !digests.contains(digest.as_str()) {
+                continue;
+            }
             let author = row.last_chunk().and_then(|cells| ownership.author.other(cells));
             // Long runs of files have one author, of whom one copy is enough.
             let shared = files
                 .last()
                 .and_then(|last| last.author.clone())
                 .filter(|last| Some(&**last) == author.as_ref());
-            let (number, path, digest) = (count_in(&row[0]), row[1].to_string(), row[2].to_string());
-            files.push(LoadedFile { number, path, digest, author: shared.or(author.map(Arc::new)) });
+            files.push(LoadedFile { number, path, digest, author: shared.or(author.map(Arc::new)), is_own });
         }
     }
     Ok(files)

@@ -1,9 +1,15 @@
 //! Which of a target's batch ids, loaded files and checkpoints are a pipeline's own.
 //!
 //! They are those under its name, so several pipelines can feed one table, and moving a file changes
-//! nothing. A name that is new may be an old pipeline that was renamed. Since applying a batch again is
-//! the worse mistake, it inherits the records of the pipelines that are gone, unless `renamed_from` says
-//! otherwise. What it inherits is recorded with each of its loads, and takes nothing from anyone else.
+//! nothing. It also *inherits* records under other names, by the first row that applies:
+//!
+//! | If | it inherits from |
+//! |---|---|
+//! | its `renamed_from` is empty, or has only names that the ledger knows | just those |
+//! | another name read the same source from the same folder, and no longer does | that one |
+//! | its own name is new | all that are gone. That is a guess, but applying a batch again is the worse mistake |
+//!
+//! What it inherits is recorded with each of its loads, and takes nothing from anyone else.
 
 use std::collections::BTreeSet;
 
@@ -26,6 +32,8 @@ pub(in crate::run) struct Ownership {
     pub(super) assumed: BTreeSet<String>,
     /// Whether there is no more evidence for that than that they are gone.
     is_guess: bool,
+    /// Another file that still holds a pipeline of its name, and made that name's last load.
+    namesake: Option<String>,
 }
 
 impl Ownership {
@@ -50,37 +58,44 @@ impl Ownership {
         )
     }
 
-    /// What a load's record says of it, beside the author.
-    pub(in crate::run) fn stored(&self) -> Option<String> {
+    /// Whether the user has said which earlier names it has, so that no others are its.
+    pub(in crate::run) fn is_declared(&self) -> bool {
+        self.inherited.declared.is_some()
+    }
+
+    /// The value of `inherits` in a load's record.
+    pub(in crate::run) fn inherits(&self) -> Option<String> {
         (self.inherited != Inherited::default()).then(|| serde_json::json!(self.inherited).to_string())
     }
 
     /// A further way out of a refusal that rests on a record by the pipeline `name`, if there is one.
     pub(in crate::run) fn way_out(&self, name: Option<&str>, is_format_1: bool) -> &'static str {
         let is_own = name == Some(&self.author.name) || (is_format_1 && self.inherited.format_1);
-        match !is_own && self.inherited.declared.is_none() {
+        match !is_own && !self.is_declared() {
             true => "; if this is a new pipeline, and not a renamed one, give it `renamed_from: []`",
             false => "",
         }
     }
 
-    /// What the user should know about it: a warning if it rests on a guess, and otherwise at most a note.
-    pub(in crate::run) fn announce(&self) -> Option<String> {
-        let message = format!(
-            "{} is taken for {} under a new name; if it is another pipeline, give it `renamed_from: []`",
-            quoted(&self.author.name),
-            listed(&self.assumed)
-        );
-        match (self.assumed.is_empty(), self.is_guess) {
-            (true, _) => {}
-            (false, true) => return Some(message),
-            (false, false) => tracing::info!("{message}"),
-        }
-        None
+    /// What the user should know of records that may not be the pipeline's.
+    pub(in crate::run) fn warnings(&self) -> Vec<String> {
+        let name = quoted(&self.author.name);
+        let guess = (self.is_guess && !self.assumed.is_empty()).then(|| {
+            let earlier = listed(&self.assumed);
+            format!("{name} is taken for {earlier} under a new name; if it is another pipeline, give it `renamed_from: []`")
+        });
+        let namesake = self.namesake.as_ref().map(|file| {
+            format!(
+                "{name} shares its batch ids, loaded files and checkpoint with its namesake in {}; \
+                 if it is another pipeline, give it a `name` of its own",
+                quoted(file)
+            )
+        });
+        guess.into_iter().chain(namesake).collect()
     }
 
     fn settled(author: Author, inherited: Inherited) -> Self {
-        Self { author, inherited, assumed: BTreeSet::new(), is_guess: false }
+        Self { author, inherited, assumed: BTreeSet::new(), is_guess: false, namesake: None }
     }
 }
 
@@ -93,6 +108,7 @@ fn is_until(number: u64) -> Expr {
 }
 
 /// Works out which records are `pipeline`'s. The pipelines called `known` exist, wherever their files are.
+#[tracing::instrument(name = "inspect", skip_all)]
 pub(in crate::run) async fn ownership(
     sink: &mut dyn Sink,
     ledger: &Ledger,
@@ -111,31 +127,45 @@ pub(in crate::run) async fn ownership(
     }
     let past = Past::read(sink, ledger).await?;
     let own = past.loads().find(|load| load.pipeline() == author.name);
-    let mut inherited = own.map(Inherited::of).transpose()?.unwrap_or_default();
-    inherited.format_1 |= own.is_some_and(RunRecord::is_format_1);
+    let namesake = (own.and_then(|load| load.author(&author)))
+        .filter(|last| last.file != author.file && last.signature_now().is_some())
+        .map(|last| last.file);
+    let mut ownership =
+        Ownership { namesake, ..Ownership::settled(author, recorded_or_declared(&past, own, declared)?) };
 
-    if let Some(names) = declared.as_ref().filter(|_| inherited.declared != *declared) {
-        inherited =
-            Inherited { format_1: inherited.format_1, declared: declared.clone(), ..Inherited::default() };
-        for load in past.loads().filter(|load| names.iter().any(|name| name == load.pipeline())) {
-            inherited.take_over(load, past.end_of_format_1())?;
-        }
-    }
     // A name that is declared, but has no record, may be misspelt. That must not apply everything again.
     if declared.as_ref().is_some_and(|names| names.iter().all(|name| past.has_pipeline(name))) {
-        return Ok(Ownership::settled(author, inherited));
+        return Ok(ownership);
     }
-    let mut predecessors = past.earlier_selves(&author, pipeline);
-    let is_guess = own.is_none() && predecessors.is_empty();
-    if is_guess {
-        predecessors = past.gone(&author, pipeline, known);
-        inherited.all_until = inherited.all_until.max(past.incomplete_until);
+    let mut predecessors = past.earlier_selves(&ownership.author, pipeline);
+    if own.is_none() && predecessors.is_empty() {
+        predecessors = past.gone(&ownership.author, pipeline, known);
+        ownership.is_guess = true;
+        ownership.inherited.all_until = ownership.inherited.all_until.max(past.incomplete_until);
     }
-    let mut assumed = BTreeSet::new();
     for load in predecessors {
-        let before = inherited.clone();
-        inherited.take_over(load, past.end_of_format_1())?;
-        assumed.extend((inherited != before).then(|| load.pipeline().to_owned()));
+        let before = ownership.inherited.clone();
+        ownership.inherited.take_over(load, past.end_of_format_1())?;
+        ownership.assumed.extend((ownership.inherited != before).then(|| load.pipeline().to_owned()));
     }
-    Ok(Ownership { author, inherited, assumed, is_guess })
+    Ok(ownership)
+}
+
+/// What a pipeline had inherited at its `last` load, unless it has `declared` other earlier names since.
+fn recorded_or_declared(
+    past: &Past,
+    last: Option<&RunRecord>,
+    declared: &Option<Vec<String>>,
+) -> Result<Inherited> {
+    let mut recorded = last.map(Inherited::of).transpose()?.unwrap_or_default();
+    recorded.format_1 |= last.is_some_and(RunRecord::is_format_1);
+    let Some(names) = declared.as_ref().filter(|_| recorded.declared != *declared) else {
+        return Ok(recorded);
+    };
+    let mut inherited =
+        Inherited { format_1: recorded.format_1, declared: declared.clone(), ..Inherited::default() };
+    for load in past.loads().filter(|load| names.iter().any(|name| name == load.pipeline())) {
+        inherited.take_over(load, past.end_of_format_1())?;
+    }
+    Ok(inherited)
 }

@@ -110,7 +110,7 @@ fn inherits_from(load: &RunRecord, name: &str) -> bool {
 /// The hash of the `source:` that `other` has now, unless it is gone. `author` is that of `pipeline`.
 fn source_options_now(other: &Author, author: &Author, pipeline: &Pipeline) -> Option<String> {
     if other.file == author.file {
-        return pipeline.signature.is_template().then(|| author.source_options.clone());
+        return pipeline.signature.answers_to(&other.name).then(|| author.source_options.clone());
     }
-    other.signature_now().filter(|now| now.answers_to(&other.name)).map(|now| now.source_options)
+    other.signature_now().map(|now| now.source_options)
 }

@@ -56,13 +56,13 @@ impl<'a> BatchId<'a> {
     }
 
     /// The answer if the id was used for the content `digest`.
-    pub(super) fn with_content(&self, digest: &Option<String>) -> Option<Opening> {
+    pub(super) fn applied_with(&self, digest: &Option<String>) -> Option<Opening> {
         let earlier = self.uses.iter().find(|earlier| earlier.digest == *digest)?;
         Some(Opening::AlreadyApplied { commit: earlier.number, more_waits: false })
     }
 
     /// The answer if the id was used at all. That is enough for a source that only ever gives what is new.
-    pub(super) fn without_content(&self, more_waits: bool) -> Option<Opening> {
+    pub(super) fn applied_at_all(&self, more_waits: bool) -> Option<Opening> {
         Some(Opening::AlreadyApplied { commit: self.uses.first()?.number, more_waits })
     }
 

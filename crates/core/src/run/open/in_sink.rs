@@ -32,13 +32,13 @@ pub(super) async fn open(
     let mut digest = None;
     if batch_id.is_given() {
         digest = batch_id.digest([&content(sink, identifying(request, &rows)).await?]);
-        if let Some(applied) = batch_id.with_content(&digest) {
+        if let Some(applied) = batch_id.applied_with(&digest) {
             return Ok(applied);
         }
         if batch_id.was_used_in_format_1() {
             for typed in as_format_1_hashed(request, &rows)? {
                 let digest = batch_id.digest([&content(sink, typed).await?]);
-                if let Some(applied) = batch_id.with_content(&digest) {
+                if let Some(applied) = batch_id.applied_with(&digest) {
                     return Ok(applied);
                 }
             }

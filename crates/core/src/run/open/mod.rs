@@ -3,6 +3,7 @@
 
 mod batch_id;
 mod extract;
+mod file_history;
 mod in_sink;
 mod landing;
 mod opened;
@@ -23,16 +24,17 @@ pub(super) async fn open(
     run: &Run<'_>,
     sink: &mut dyn Sink,
     load: &Load,
-    (stored, ownership): (&Stored, &Ownership),
+    stored: &Stored,
+    ownership: &Ownership,
     earlier: &mut Option<Extracted>,
 ) -> Result<Opening> {
     let batch_id = BatchId::look_up(sink, &stored.ledger, ownership, load).await?;
     let request = Request { run, load, stored, ownership };
     let Some(extract) = extract::extract(sink, &request, earlier).await? else {
-        return Ok(batch_id.without_content(false).unwrap_or(Opening::NothingNew));
+        return Ok(batch_id.applied_at_all(false).unwrap_or(Opening::NothingNew));
     };
     // The checkpoint has moved on since the id was used, so what the source has now is another batch.
-    if let Some(applied) = batch_id.without_content(true).filter(|_| extract.checkpoint.is_some()) {
+    if let Some(applied) = batch_id.applied_at_all(true).filter(|_| extract.checkpoint.is_some()) {
         return Ok(applied);
     }
     let opening = match extract.origin {

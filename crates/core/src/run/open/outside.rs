@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     batch_id::BatchId,
-    landing,
+    landing::{self, NewFiles},
     opened::{Opened, Opening, Request, Unstaged},
 };
 use crate::{
@@ -26,18 +26,18 @@ pub(super) async fn open(
         false => Vec::new(),
     };
     let digest = batch_id.digest(identities.iter().map(|file| &file.digest));
-    if let Some(applied) = batch_id.with_content(&digest) {
+    if let Some(applied) = batch_id.applied_with(&digest) {
         return Ok(applied);
     }
     // A retry finds a landing folder as it is by then, so only files that the user names must be the same.
     if !is_landing || request.load.reload_changed {
         batch_id.check_unused()?;
     }
-    let (files, new_files): (Vec<usize>, _) = match is_landing {
-        true => landing::new_files(sink, request, &names, identities).await?.into_iter().unzip(),
-        false => ((0..names.len()).collect(), Vec::new()),
+    let NewFiles { places: files, identities: new_files, warnings } = match is_landing {
+        true => landing::new_files(sink, request, &*source, identities).await?,
+        false => NewFiles { places: (0..names.len()).collect(), ..NewFiles::default() },
     };
-    if let Some(applied) = batch_id.without_content(!files.is_empty()) {
+    if let Some(applied) = batch_id.applied_at_all(!files.is_empty()) {
         return Ok(applied);
     }
     let description = match files[..] {
@@ -48,7 +48,6 @@ pub(super) async fn open(
     let read_request = read_request(request, files);
     let rows = Unstaged::Outside(source.clone(), read_request.clone());
     let found = blocking(move || source.survey(&read_request)).await?;
-    let warnings = landing::warning(&request.stored.ledger).filter(|_| is_landing).into_iter().collect();
     Ok(Opening::Batch(Box::new(Opened {
         digest,
         new_files,

@@ -59,7 +59,7 @@ impl Operation for Compact<'_> {
 
         let verdict = check(run, sink, &stored, &decision, &[]).await?;
         let proposal =
-            assemble(run, sink.abilities(), (&stored, &decision, verdict), &Remembered::default(), report)?;
+            assemble(run, sink.abilities(), &stored, &decision, verdict, &Remembered::default(), report)?;
         sender.send(run, sink, &proposal).await.map_err(|error| decision.explain(pipeline, &stored, error))
     }
 }

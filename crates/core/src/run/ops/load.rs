@@ -1,8 +1,8 @@
-//! Load: applies the source's next batch, exactly once or not at all.
+//! Load: applies the source's next batch, exactly once or not at all. A plan is a load that stops after
+//! *assemble*.
 
 use async_trait::async_trait;
 
-use super::plan::render;
 use crate::{
     Result,
     error::quoted,
@@ -12,7 +12,7 @@ use crate::{
         context::Run,
         decide::decide,
         driver::{Attempt, Operation, drive},
-        ledger::{Ownership, ownership},
+        ledger::ownership,
         open::{Extracted, Opened, Opening, open},
         report::{Outcome, Report},
         request::Load,
@@ -44,9 +44,11 @@ impl Operation for Load {
         let (pipeline, mut report) = (run.pipeline, Report::new(run.pipeline, Action::Load));
         check_home(pipeline, self, stored)?;
         let ownership = ownership(sink, &stored.ledger, pipeline, &self.known_pipelines).await?;
-        report.warnings.extend(self.relies_on_ledger(pipeline).then(|| ownership.announce()).flatten());
+        if self.relies_on_ledger(pipeline) {
+            report.warnings = ownership.warnings();
+        }
 
-        let opened = match open(run, sink, self, (stored, &ownership), memory).await? {
+        let opened = match open(run, sink, self, stored, &ownership, memory).await? {
             Opening::Batch(opened) => opened,
             Opening::NothingNew => return Ok(report),
             Opening::AlreadyApplied { commit, more_waits } => {
@@ -54,32 +56,33 @@ impl Operation for Load {
             }
         };
         if opened.found.is_empty() && stored.relations.home(pipeline).is_none() {
-            return check_min_rows(pipeline, 0)
-                .map(|()| report.warn("the batch is empty, so nothing changed"));
+            check_min_rows(pipeline, 0)?;
+            return Ok(report.warn("the batch is empty, so nothing changed"));
         }
-        let resolved = resolve(sink, pipeline, self, stored, (&opened.found, &opened.description)).await?;
+        let resolved = resolve(sink, pipeline, self, stored, &opened.found, &opened.description).await?;
+
         let staged = stage(run, sink, &opened, &resolved).await?;
         check_min_rows(pipeline, staged.facts.accepted)?;
-        let report = with_rows(report, pipeline, (&opened, &resolved, &staged));
-        let remembered = remembered(run, sink, self, (&ownership, &opened, &staged)).await?;
+        let files = stage_files(run, sink, &opened.new_files).await?;
+        let remembered = Remembered { files, ..Remembered::of(pipeline, self, &ownership, &opened, &staged) };
+        let report = with_rows(report, pipeline, &opened, &resolved, &staged);
 
         let decision = decide(pipeline, &resolved, &staged)?;
-        let creates_table = decision.destination.is_some() && resolved.old_columns.is_none();
-        if decision.batch.is_none() && !creates_table && !remembered.needs_commit() {
+        if decision.changes_nothing(&resolved) && !remembered.needs_commit() {
             return Ok(decision.warnings.iter().fold(report, Report::warn));
         }
         let verdict = check(run, sink, &resolved.stored, &decision, &staged.checks).await?;
         let proposal =
-            assemble(run, sink.abilities(), (&resolved.stored, &decision, verdict), &remembered, report)?;
+            assemble(run, sink.abilities(), &resolved.stored, &decision, verdict, &remembered, report)?;
         if run.only_plans {
-            return render(sink, proposal).await;
+            return proposal.render(sink).await;
         }
-        match sender.send(run, sink, &proposal).await {
-            Ok(report) => Ok(report),
+        let sent = sender.send(run, sink, &proposal).await;
+        match sent.map_err(|error| decision.explain(pipeline, &resolved.stored, error)) {
             Err(error) => {
-                let error = decision.explain(pipeline, &resolved.stored, error);
-                Err(locate_refused_row(run, sink, (&opened, &resolved), &proposal.commit, error).await)
+                Err(locate_refused_row(run, sink, &opened, &resolved, &proposal.commit, error).await)
             }
+            sent => sent,
         }
     }
 }
@@ -97,7 +100,9 @@ fn already_applied(report: Report, commit: u64, more_waits: bool) -> Report {
 fn with_rows(
     mut report: Report,
     pipeline: &Pipeline,
-    (opened, resolved, staged): (&Opened, &Resolved, &Staged),
+    opened: &Opened,
+    resolved: &Resolved,
+    staged: &Staged,
 ) -> Report {
     let rejected = staged.facts.rejected;
     (report.rows_read, report.rows_rejected) = (staged.facts.accepted + rejected, rejected);
@@ -111,24 +116,6 @@ fn with_rows(
     };
     let table = quoted(&resolved.stored.ledger.tables.rejects.name);
     report.warn(format!("{rejected} bad row(s) go to {table}{advice}"))
-}
-
-async fn remembered<'a>(
-    run: &Run<'_>,
-    sink: &mut dyn Sink,
-    load: &'a Load,
-    (ownership, opened, staged): (&'a Ownership, &'a Opened, &Staged),
-) -> Result<Remembered<'a>> {
-    Ok(Remembered {
-        ownership: Some(ownership),
-        source: Some(&opened.description),
-        batch_id: load.batch_id.as_deref(),
-        digest: opened.digest.as_deref(),
-        checkpoint: opened.checkpoint.as_deref(),
-        follows_checkpoint: load.uses_checkpoint(run.pipeline),
-        files: stage_files(run, sink, &opened.new_files).await?,
-        rejects: staged.rejects.clone(),
-    })
 }
 
 /// Tells the source that `checkpoint` is committed. The rows are in, so a failure is only a warning.

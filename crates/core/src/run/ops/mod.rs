@@ -4,7 +4,6 @@ mod compact;
 mod drop_target;
 mod history;
 mod load;
-mod plan;
 mod show;
 
 pub(super) use compact::compact;

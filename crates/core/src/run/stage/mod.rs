@@ -33,7 +33,7 @@ pub(super) async fn stage(
         Unstaged::InSink(rows) => query::stage(sink, run.pipeline, rows, resolved).await,
         // Only a keyed strategy has a use for the order of the rows.
         Unstaged::Outside(source, request) => {
-            stream::stage(run, sink, (source, request), resolved, run.pipeline.intake.keyed).await
+            stream::stage(run, sink, source, request, resolved, run.pipeline.intake.keyed).await
         }
     }
 }

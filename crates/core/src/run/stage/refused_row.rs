@@ -22,7 +22,8 @@ use crate::{
 pub(in crate::run) async fn locate_refused_row(
     run: &Run<'_>,
     sink: &mut dyn Sink,
-    (opened, resolved): (&Opened, &Resolved),
+    opened: &Opened,
+    resolved: &Resolved,
     commit: &Commit,
     error: Error,
 ) -> Error {
@@ -30,7 +31,7 @@ pub(in crate::run) async fn locate_refused_row(
     if error.kind() != ErrorKind::Refused || !sink.abilities().rolls_back {
         return error;
     }
-    match search(run, sink, (source, request), resolved, commit).await {
+    match search(run, sink, source, request, resolved, commit, &error).await {
         Ok(found) => found.unwrap_or(error),
         Err(failure) if failure.kind() == ErrorKind::Interrupted => failure,
         Err(failure) => {
@@ -43,13 +44,15 @@ pub(in crate::run) async fn locate_refused_row(
 async fn search(
     run: &Run<'_>,
     sink: &mut dyn Sink,
-    (source, request): (&Arc<dyn Source>, &ReadRequest),
+    source: &Arc<dyn Source>,
+    request: &ReadRequest,
     resolved: &Resolved,
     commit: &Commit,
+    error: &Error,
 ) -> Result<Option<Error>> {
-    let staged = stream::stage(run, sink, (source, request), resolved, true).await?;
+    let staged = stream::stage(run, sink, source, request, resolved, true).await?;
     let batch = staged.batch(&resolved.destination.target, resolved.named.as_ref());
-    let trial = Trial { run, resolved, commit, batch };
+    let trial = Trial { run, resolved, commit, batch, error };
     // What fails with no row at all, such as a delete that a foreign key forbids, is no row's fault.
     if trial.refusal(sink, 0..0).await?.is_some() {
         return Ok(None);
@@ -78,19 +81,28 @@ struct Trial<'a> {
     resolved: &'a Resolved,
     commit: &'a Commit,
     batch: Batch,
+    error: &'a Error,
 }
 
 impl Trial<'_> {
-    /// Why the rows with these `numbers` are refused, if they are.
+    /// The refusal of the rows with these `numbers`, if it is that of the whole batch. Some rows alone may
+    /// fail in another way, since they lack a row that supersedes them or makes room for them.
     async fn refusal(&self, sink: &mut dyn Sink, numbers: Range<i64>) -> Result<Option<Error>> {
         let is_tried = col(ROW).at_least(lit(numbers.start)).and(lit(numbers.end).above(col(ROW)));
         let batch = Batch { rows: self.batch.rows.clone().filter(is_tried), ..self.batch.clone() };
         let steps = self.run.pipeline.strategy().load(&self.resolved.destination.target, &batch)?.steps;
         match sink.commit_and_roll_back(&Commit { steps, guards: Vec::new(), ..self.commit.clone() }).await {
-            Err(error) if error.kind() == ErrorKind::Refused => Ok(Some(error)),
+            Err(error) if error.kind() == ErrorKind::Refused => {
+                Ok((gist(&error) == gist(self.error)).then_some(error))
+            }
             result => result.map(|()| None),
         }
     }
+}
+
+/// A message up to its details in brackets, which may hold a counter's value that differs in each trial.
+fn gist(error: &Error) -> &str {
+    error.message().split(" (").next().unwrap_or_default()
 }
 
 /// The file and line of the accepted row that has the number `wanted`.

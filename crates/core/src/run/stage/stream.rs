@@ -35,7 +35,8 @@ const CHUNKS_AHEAD: usize = 4;
 pub(super) async fn stage(
     run: &Run<'_>,
     sink: &mut dyn Sink,
-    (source, request): (&Arc<dyn Source>, &ReadRequest),
+    source: &Arc<dyn Source>,
+    request: &ReadRequest,
     resolved: &Resolved,
     numbers_rows: bool,
 ) -> Result<Staged> {
@@ -114,6 +115,7 @@ async fn store(
 }
 
 /// Stages the paths and digests of `files`, if there are any.
+#[tracing::instrument(name = "stage", skip_all)]
 pub(in crate::run) async fn stage_files(
     run: &Run<'_>,
     sink: &mut dyn Sink,

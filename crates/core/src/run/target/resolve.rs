@@ -39,7 +39,8 @@ pub(in crate::run) async fn resolve(
     pipeline: &Pipeline,
     load: &Load,
     stored: &Stored,
-    (found, description): (&[FoundColumn], &str),
+    found: &[FoundColumn],
+    description: &str,
 ) -> Result<Resolved> {
     let mut old_columns = stored.relations.columns(pipeline);
     let (mut columns, warnings) = resolve_columns(pipeline, old_columns.as_deref(), found)?;
