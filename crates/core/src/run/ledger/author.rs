@@ -50,6 +50,11 @@ impl Author {
         Self::COLUMNS.into_iter().zip(values).collect()
     }
 
+    /// Its file on this machine.
+    pub(super) fn path(&self) -> PathBuf {
+        self.root.join(&self.file)
+    }
+
     /// The folder from which its paths started.
     pub(in crate::run) fn folder(&self) -> PathBuf {
         self.root.join(Path::new(&self.file).parent().unwrap_or(Path::new("")))
@@ -62,7 +67,7 @@ impl Author {
 
     /// What its file says now, unless it is *gone*: the file no longer holds a pipeline of its name.
     pub(in crate::run) fn signature_now(&self) -> Option<Signature> {
-        Signature::read(&self.root.join(&self.file)).filter(|now| now.answers_to(&self.name))
+        Signature::read(&self.path()).filter(|now| now.answers_to(&self.name))
     }
 }
 

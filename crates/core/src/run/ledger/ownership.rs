@@ -128,7 +128,7 @@ pub(in crate::run) async fn ownership(
     let past = Past::read(sink, ledger).await?;
     let own = past.loads().find(|load| load.pipeline() == author.name);
     let namesake = (own.and_then(|load| load.author(&author)))
-        .filter(|last| last.file != author.file && last.signature_now().is_some())
+        .filter(|last| last.path() != author.path() && last.signature_now().is_some())
         .map(|last| last.file);
     let mut ownership =
         Ownership { namesake, ..Ownership::settled(author, recorded_or_declared(&past, own, declared)?) };
