@@ -16,7 +16,8 @@ pub struct Style {
     pub has_filtering_joins: bool,
     /// Anti-joins as `LEFT JOIN … IS NULL` instead of `NOT EXISTS`.
     pub anti_join_as_left_join: bool,
-    /// Semi-joins as `IN (SELECT …)` instead of `EXISTS`, where there is no further condition.
+    /// Semi-joins as `IN (SELECT …)` instead of `EXISTS`, where there is no further condition. So are
+    /// anti-joins that would otherwise be a `LEFT JOIN` to anything but a table.
     pub semi_join_as_in: bool,
     /// Whether `FIRST_VALUE(x IGNORE NULLS)` exists.
     pub ignores_nulls: bool,

@@ -153,10 +153,13 @@ impl Renderer<'_> {
             select.unpruned = None;
             select = select.filter(near);
         }
-        if kind == JoinKind::Semi && also.is_none() && style.semi_join_as_in {
+        // A `LEFT JOIN` to rows that have no index is quadratic wherever the planner expects few on the left.
+        let lacks_index = kind == JoinKind::Anti && style.anti_join_as_left_join && !is_of_one_table(right);
+        if (kind == JoinKind::Semi || lacks_index) && also.is_none() && style.semi_join_as_in {
             let ours = keys.columns().iter().map(|column| select.row.sql(&column.name));
             let ours = comma_list(ours.collect::<Result<Vec<_>>>()?);
-            return Ok(select.filter(format!("({ours}) IN {}", parenthesized(&self.text(&keys)?))));
+            let is_in = format!("({ours}) IN {}", parenthesized(&self.text(&keys)?));
+            return Ok(select.filter(if lacks_index { format!("({is_in}) IS NOT TRUE") } else { is_in }));
         }
 
         let mut theirs = self.reshaped(self.select(right)?, Shape::Bare);
@@ -196,5 +199,13 @@ impl Renderer<'_> {
         let is_first = format!("{} = 1", select.row.sql(RANK)?);
         select.row.0.pop();
         Ok(select.filter(is_first))
+    }
+}
+
+/// Whether `rows` are some of a table's, so that its indexes can find them.
+fn is_of_one_table(rows: &Query) -> bool {
+    match rows.node() {
+        Node::Filter { input, .. } | Node::Project { input, .. } => is_of_one_table(input),
+        node => matches!(node, Node::Scan(_)),
     }
 }
