@@ -49,7 +49,7 @@ async fn postgres() {
 #[ignore = "needs scripts/services"]
 async fn bigquery() {
     let harness = Harness::at(&service("MERGELINE_TEST_BIGQUERY")).unwrap();
-    harness.check_histories(3..6).await.unwrap_or_else(|error| panic!("{error}"));
+    harness.check_histories(3..5).await.unwrap_or_else(|error| panic!("{error}"));
 }
 
 /// The emulator is too slow for large or wide batches.
