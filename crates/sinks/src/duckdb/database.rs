@@ -4,6 +4,7 @@
 use std::{
     collections::BTreeMap,
     env,
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -84,23 +85,33 @@ impl Engines {
             Some(driver) => driver,
             none => none.insert(load_library()?),
         };
-        let Some(path) = path.map(Path::display) else {
-            return driver.new_database_with_opts(options([])).map(Some).map_err(classify);
-        };
+        let Some(path) = path else { return in_memory(driver).map(Some) };
+        // A second engine costs a small run a fifth of its time, so the file's own gives the version if it
+        // can. A library that is too old must not create a file, or take the blame for one it cannot read.
+        if !path.exists() {
+            in_memory(driver)?;
+        }
+        let path = path.display();
         // The prefix stops DuckDB from taking a file of another kind for a job of some extension's. It
         // would also end up in the name of the folder to spill to.
         let places = [("path", format!("duckdb:{path}")), ("temp_directory", format!("{path}.tmp"))];
         match driver.new_database_with_opts(options(places)) {
-            Ok(database) => Ok(Some(database)),
+            Ok(database) => of_recent_version(database).map(Some),
             Err(error) if LOCKED.iter().any(|words| error.message.contains(words)) => Ok(None),
-            Err(error) => Err(Error::fatal(format!("cannot open {path}: {}", error.message))
-                .with_hint(
-                    "it must be a writable DuckDB file, from a version that this libduckdb can read; \
+            Err(error) => {
+                in_memory(driver).and(Err(Error::fatal(format!("cannot open {path}: {}", error.message))
+                    .with_hint(
+                        "it must be a writable DuckDB file, from a version that this libduckdb can read; \
                      if it is damaged, restore it from a backup",
-                )
-                .caused_by(error)),
+                    )
+                    .caused_by(error)))
+            }
         }
     }
+}
+
+fn in_memory(driver: &mut ManagedDriver) -> Result<ManagedDatabase> {
+    of_recent_version(driver.new_database_with_opts(options([])).map_err(classify)?)
 }
 
 fn options<const N: usize>(more: [(&str, String); N]) -> impl Iterator<Item = (OptionDatabase, OptionValue)> {
@@ -108,35 +119,42 @@ fn options<const N: usize>(more: [(&str, String); N]) -> impl Iterator<Item = (O
     all.map(|(key, value)| (OptionDatabase::Other(key.into()), value.into()))
 }
 
-fn load_library() -> Result<ManagedDriver> {
-    let usual = format!("{}duckdb{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX);
-    let library =
-        env::var_os(LIBRARY_VARIABLE).filter(|path| !path.is_empty()).unwrap_or(usual.clone().into());
-    let [major, minor] = OLDEST_VERSION;
-    let hint = format!(
-        "install {usual} {major}.{minor} or later (the C API download at duckdb.org/install, or `libduckdb` \
-         from conda-forge), and set {LIBRARY_VARIABLE} to its path"
-    );
-    let loaded =
-        ManagedDriver::load_dynamic_from_filename(&library, Some(b"duckdb_adbc_init"), AdbcVersion::V110);
-    match loaded.and_then(|mut driver| Ok((version(&mut driver)?, driver))) {
-        Ok((version, driver)) if is_recent(&version) => Ok(driver),
-        Ok((version, _)) => {
-            let message =
-                format!("{} is DuckDB {version}, which is too old to be trusted", library.display());
-            Err(Error::fatal(message).with_hint(hint))
-        }
-        Err(error) => {
-            let message = format!("cannot load DuckDB from {}: {}", library.display(), error.message);
-            Err(Error::fatal(message).with_hint(hint).caused_by(error))
-        }
-    }
+fn usual_library() -> String {
+    format!("{}duckdb{}", env::consts::DLL_PREFIX, env::consts::DLL_SUFFIX)
 }
 
-/// The library's version, such as `v1.5.1`. A database in memory says it, so no file is touched.
-fn version(driver: &mut ManagedDriver) -> adbc_core::error::Result<String> {
-    let mut connection =
-        driver.new_database_with_opts(options([("threads", "1".into())]))?.new_connection()?;
+fn library() -> OsString {
+    env::var_os(LIBRARY_VARIABLE).filter(|path| !path.is_empty()).unwrap_or(usual_library().into())
+}
+
+fn wrong_library(message: String) -> Error {
+    let (usual, [major, minor]) = (usual_library(), OLDEST_VERSION);
+    Error::fatal(message).with_hint(format!(
+        "install {usual} {major}.{minor} or later (the C API download at duckdb.org/install, or `libduckdb` \
+         from conda-forge), and set {LIBRARY_VARIABLE} to its path"
+    ))
+}
+
+fn load_library() -> Result<ManagedDriver> {
+    let loaded =
+        ManagedDriver::load_dynamic_from_filename(library(), Some(b"duckdb_adbc_init"), AdbcVersion::V110);
+    loaded.map_err(|error| {
+        wrong_library(format!("cannot load DuckDB from {}: {}", library().display(), error.message))
+            .caused_by(error)
+    })
+}
+
+fn of_recent_version(database: ManagedDatabase) -> Result<ManagedDatabase> {
+    let version = version(&database).map_err(classify)?;
+    if is_recent(&version) {
+        return Ok(database);
+    }
+    Err(wrong_library(format!("{} is DuckDB {version}, which is too old to be trusted", library().display())))
+}
+
+/// The library's version, such as `v1.5.1`.
+fn version(database: &ManagedDatabase) -> adbc_core::error::Result<String> {
+    let mut connection = database.new_connection()?;
     let mut statement = connection.new_statement()?;
     statement.set_sql_query("SELECT library_version FROM pragma_version()")?;
     let batch = statement.execute()?.next().transpose()?;
