@@ -24,6 +24,7 @@ accepted = set()
 def pytest_addoption(parser):
     parser.addoption("--binary", required=True, help="the mergeline binary")
     parser.addoption("--dataset", help="bigquery://PROJECT/DATASET, to test on BigQuery itself")
+    parser.addoption("--every-variant", action="store_true", help="play each keyed case with every keyed strategy")
     parser.addoption("--update-scripts", action="store_true", help="rewrite the snapshots in scripts/")
 
 

@@ -25,5 +25,7 @@ def check_cases():
 @pytest.mark.parametrize(("file", "name"), CASES)
 def test_case(request, check_cases, sink, file, name):
     command = [check_cases, request.config.option.binary, file, "--sink", sink, "-k", name]
+    if not request.config.option.every_variant:
+        command.append("--once-each")
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=1800, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

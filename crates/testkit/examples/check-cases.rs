@@ -27,6 +27,9 @@ struct Arguments {
     /// Plays only the cases with this text in their name.
     #[arg(short = 'k', default_value = "")]
     name: String,
+    /// Plays a case for every keyed strategy with only one of them.
+    #[arg(long)]
+    once_each: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -48,7 +51,9 @@ async fn check(arguments: Arguments) -> Result<()> {
     };
     let (mut passed, mut failures) = (0, Vec::new());
     for file in &arguments.files {
-        match Cases::read(file)?.named(&arguments.name).check(&binary).await {
+        let cases = Cases::read(file)?;
+        let cases = if arguments.once_each { cases.once_each() } else { cases };
+        match cases.named(&arguments.name).check(&binary).await {
             Ok(played) => passed += played,
             Err(error) => failures.push(error),
         }

@@ -9,6 +9,9 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::model::KEYED;
 
+/// What a case has for its strategy if it holds for every keyed one.
+const EVERY_KEYED: &str = "keyed";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -19,6 +22,9 @@ struct File {
 #[derive(Debug, Clone, Deserialize)]
 pub(super) struct Written {
     pub name: String,
+    /// Picks the one variant to play, if not all are.
+    #[serde(skip)]
+    pub turn: Option<usize>,
     #[serde(flatten)]
     keys: toml::Table,
 }
@@ -68,6 +74,10 @@ pub(super) fn parse(text: &str) -> Result<Vec<Written>> {
 }
 
 impl Written {
+    pub(super) fn is_keyed(&self) -> bool {
+        self.keys.get("strategy").and_then(toml::Value::as_str) == Some(EVERY_KEYED)
+    }
+
     pub(super) fn case(&self) -> Result<Case> {
         let case: Case =
             self.keys.clone().try_into().map_err(|error| Error::usage(error.message()).caused_by(error))?;
@@ -79,13 +89,17 @@ impl Written {
 }
 
 impl Case {
-    pub(super) fn variants(&self) -> Vec<Variant<'_>> {
-        if self.strategy != "keyed" {
+    pub(super) fn variants(&self, turn: Option<usize>) -> Vec<Variant<'_>> {
+        if self.strategy != EVERY_KEYED {
             return vec![Variant { case: self, strategy: &self.strategy, compacts: false }];
         }
-        (KEYED.into_iter())
-            .flat_map(|strategy| [false, true].map(|compacts| Variant { case: self, strategy, compacts }))
-            .collect()
+        let all: Vec<_> = ([true, false].into_iter())
+            .flat_map(|compacts| KEYED.map(|strategy| Variant { case: self, strategy, compacts }))
+            .collect();
+        match turn {
+            Some(turn) => vec![all[turn % all.len()]],
+            None => all,
+        }
     }
 
     /// The pipeline that loads the file `batch` into `table`.

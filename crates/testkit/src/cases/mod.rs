@@ -63,6 +63,15 @@ impl Cases {
         self
     }
 
+    /// Has each case played once, for a sink that is slow. The cases for every keyed strategy take turns among
+    /// those strategies, with compactions and without.
+    #[must_use]
+    pub fn once_each(mut self) -> Self {
+        let keyed = self.0.iter_mut().filter(|case| case.is_keyed());
+        keyed.enumerate().for_each(|(turn, case)| case.turn = Some(turn));
+        self
+    }
+
     /// Plays them through `binary`, and says how many times one was played. The error lists all failures.
     pub async fn check(&self, binary: &Binary) -> Result<usize> {
         self.play_each(async |variant| play(variant, &mut InFolder::new(binary)?).await).await
@@ -82,7 +91,7 @@ impl Cases {
                     continue;
                 }
             };
-            for variant in case.variants() {
+            for variant in case.variants(written.turn) {
                 let place = format!("{} [{}]", written.name, variant.label());
                 failures.extend(play(variant).await.err().map(|error| error.at(place)));
                 played += 1;
