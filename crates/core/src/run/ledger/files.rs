@@ -34,8 +34,8 @@ pub(in crate::run) struct LoadedFile {
     pub is_own: bool,
 }
 
-/// The files that a pipeline has loaded, and those of others that have the bytes of a `present` one.
-/// The newest come first.
+/// The files that a pipeline has loaded and, unless it has declared its earlier names, those of others that
+/// have the bytes of a `present` one. The newest come first.
 pub(in crate::run) async fn loaded_files(
     sink: &mut dyn Sink,
     ledger: &Ledger,
@@ -50,8 +50,9 @@ pub(in crate::run) async fn loaded_files(
     let digests: BTreeSet<&str> = present.iter().map(|file| file.digest.as_str()).collect();
     let is_own = ownership.covers().then_else(lit(true), lit(false));
     let all = ledger.scan(&ledger.tables.files).with(Column::new(IS_OWN, ColumnType::Bool), is_own);
+    let wanted = if ownership.is_declared() { all.filter(col(IS_OWN)) } else { all };
     let columns = [&[NUMBER, PATH, DIGEST, IS_OWN], &Author::COLUMNS[..]].concat();
-    let mut rows = sink.read(&newest_first(pick(all, &columns), None)).await?;
+    let mut rows = sink.read(&newest_first(pick(wanted, &columns), None)).await?;
     while let Some(page) = rows.next_page().await? {
         for row in page {
             let (number, path, digest) = (count_in(&row[0]), row[1].to_string(), row[2].to_string());

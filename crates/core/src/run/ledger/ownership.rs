@@ -59,7 +59,7 @@ impl Ownership {
     }
 
     /// Whether the user has said which earlier names it has, so that no others are its.
-    pub(in crate::run) fn is_declared(&self) -> bool {
+    pub(super) fn is_declared(&self) -> bool {
         self.inherited.declared.is_some()
     }
 

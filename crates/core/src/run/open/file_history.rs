@@ -63,9 +63,7 @@ impl<'a> FileHistory<'a> {
             }
             paths.into_iter().for_each(|path| history.by_path.entry(path).or_default().push(file));
         }
-        if !ownership.is_declared() {
-            history.add_others(loaded, author);
-        }
+        history.add_others(loaded, author);
         history
     }
 
