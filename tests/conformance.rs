@@ -2,10 +2,8 @@
 
 use mergeline as _;
 use mergeline_core::{
-    Batch, CancellationToken, Compaction, Intake, Result, Runner, Strategy, StrategyPlugin, Target,
-    inventory,
-    plan::{Layout, Plan, Query, Scope, Tally, Write},
-    spec::{PipelineFile, Project, TargetSpec},
+    CancellationToken, Runner,
+    spec::{PipelineFile, Project},
 };
 use mergeline_testkit::{Binary, Cases, Harness};
 
@@ -138,36 +136,10 @@ async fn a_case_is_judged_by_what_the_binary_does() {
     );
 }
 
-/// Appends rows, and loses them when it compacts.
-#[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Forgetful {}
-
-inventory::submit! { StrategyPlugin::new::<Forgetful>("forgetful", "Broken on purpose", "type: forgetful") }
-
-impl Strategy for Forgetful {
-    fn intake(&self, target: &TargetSpec) -> Result<Intake> {
-        Ok(Intake::new(&target.table))
-    }
-
-    fn layout(&self, target: &Target) -> Result<Layout> {
-        Ok(Layout::new([target.table(&target.name)]))
-    }
-
-    fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
-        Ok(Plan::default().write(Write::Insert(target.table(&target.name), batch.rows.clone()), Tally::Rows))
-    }
-
-    fn compact(&self, target: &Target, _: &Compaction) -> Result<Plan> {
-        let nothing = Query::empty(&target.columns);
-        Ok(Plan::default()
-            .write(Write::Replace(target.table(&target.name), Scope::Everything, nothing), Tally::Rows))
-    }
-}
-
 #[tokio::test]
 async fn a_broken_strategy_fails_the_laws() {
     let shop = Shop::new();
-    shop.pipeline("t", "", "forgetful");
+    shop.pipeline("t", "", "pile, forgets: true");
     shop.write("t.test.yaml", "tests: [{name: one row, batches: [{rows: [{n: 7}]}], expect: [{n: 7}]}]");
     let error = Harness::on_sqlite().unwrap().check_strategy(&shop.path("")).await.unwrap_err().to_string();
     assert!(error.contains("compaction changed what readers see") && error.contains("- 7"), "{error}");

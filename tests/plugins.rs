@@ -3,11 +3,11 @@
 use std::{fs, path::Path};
 
 use mergeline_core::{
-    Batch, CancellationToken, Error, Intake, Load, Outcome, Report, Result, Runner, SourcePlugin, Strategy,
-    StrategyPlugin, Target, async_trait,
+    Batch, CancellationToken, Compaction, Error, Intake, Load, Outcome, Report, Result, Runner, SourcePlugin,
+    Strategy, StrategyPlugin, Target, async_trait,
     data::{Column, ColumnType, Value},
     inventory,
-    plan::{Layout, Plan, Tally, Write},
+    plan::{Layout, Plan, Query, Scope, Tally, Write},
     source::{Extract, SourceConfig, SourceContext},
     spec::{PipelineFile, Project, TargetSpec},
 };
@@ -38,8 +38,13 @@ impl SourceConfig for Tickets {
     }
 }
 
+/// Appends rows.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Pile {}
+struct Pile {
+    /// Breaks the strategy on purpose: it loses its rows when it compacts.
+    #[serde(default)]
+    forgets: bool,
+}
 
 impl Strategy for Pile {
     fn intake(&self, target: &TargetSpec) -> Result<Intake> {
@@ -52,6 +57,12 @@ impl Strategy for Pile {
 
     fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
         Ok(Plan::default().write(Write::Insert(target.table(&target.name), batch.rows.clone()), Tally::Rows))
+    }
+
+    fn compact(&self, target: &Target, _: &Compaction) -> Result<Plan> {
+        let wipe =
+            Write::Replace(target.table(&target.name), Scope::Everything, Query::empty(&target.columns));
+        Ok(if self.forgets { Plan::default().write(wipe, Tally::Rows) } else { Plan::default() })
     }
 }
 
