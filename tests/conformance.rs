@@ -131,7 +131,7 @@ async fn a_case_is_judged_by_what_the_binary_does() {
             r#"wrong columns [upsert]: step 1: columns ["id", "v"], wanted ["id"]"#,
             "wrong about a refusal [upsert]: step 1: expected an error with `key`, but it succeeded",
             "wrong key: unknown field `row`",
-            "wrong to expect nothing: no step has `rows` or `fails`, so the case could never fail",
+            "wrong to expect nothing: no step expects anything, so the case could never fail",
         ]
     );
 }

@@ -17,6 +17,10 @@ use crate::{
 
 const HOUR: i64 = 3600 * SECOND;
 
+/// The hint for a `partition_by` that names a column of countries, say.
+pub(crate) const NO_PARTITION_COLUMN: &str = "`partition_by` takes a date, datetime, timestamp or int64 column; \
+    name any other in partition-replace's `replace_by` instead, or in `target.cluster_by`";
+
 /// How a table is divided: a column, and the buckets of its values.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -55,7 +59,10 @@ impl Partitioning {
         let granularity = spec.granularity.unwrap_or(Granularity::Day);
         let fix = match (&column.ty, spec.range) {
             (Int64, Some(range)) => return Ok(Self { column, buckets: Buckets::Range(range) }),
-            (Int64, None) => "give `partition_by` a `range: {start, end, interval}`",
+            (Int64, None) => {
+                "give `partition_by` a `range: {start, end, interval}`; to replace rows by each value, \
+                 partition-replace has `replace_by`"
+            }
             (_, Some(_)) => "`range` needs an int64 column",
             (Date | String, _) if granularity == Granularity::Hour => "hours need a timestamp or a datetime",
             (Date | Datetime | String, _) if spec.timezone.is_some_and(|zone| zone != Tz::UTC) => {
@@ -68,7 +75,7 @@ impl Partitioning {
                     buckets: Buckets::Time(granularity, spec.timezone.unwrap_or(Tz::UTC)),
                 });
             }
-            _ => "partition by a date, datetime, timestamp or int64 column",
+            _ => NO_PARTITION_COLUMN,
         };
         let message = format!("cannot partition by {}, whose type is {}", quoted(&column.name), column.ty);
         Err(Error::refused(message).with_hint(fix))
@@ -154,7 +161,7 @@ impl Partitioning {
         }
     }
 
-    fn value(&self, position: i64) -> Value {
+    pub(crate) fn value(&self, position: i64) -> Value {
         let date = Value::Date(position.div_euclid(DAY) as i32);
         match self.column.ty {
             ColumnType::Date => date,

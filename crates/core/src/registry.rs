@@ -37,6 +37,7 @@ impl About {
 pub struct StrategyPlugin {
     about: About,
     pub(crate) build: fn(&Json) -> Decoded<Arc<dyn Strategy>>,
+    gives_way: bool,
 }
 
 impl StrategyPlugin {
@@ -49,7 +50,15 @@ impl StrategyPlugin {
         Self {
             about: About { name, summary, example, schema: S::json_schema },
             build: |options| Ok(Arc::new(serde_path_to_error::deserialize::<_, S>(options)?)),
+            gives_way: false,
         }
+    }
+
+    /// Lets another plugin of the same name take this one's place, so that a crate can add a strategy
+    /// without breaking those who already have their own.
+    #[must_use]
+    pub const fn giving_way(self) -> Self {
+        Self { gives_way: true, ..self }
     }
 
     /// What users are told about it.
@@ -57,9 +66,15 @@ impl StrategyPlugin {
         &self.about
     }
 
-    /// Every registered strategy, by name. Two of one name are an error.
+    /// Every registered strategy, by name. Two of one name are an error, unless one
+    /// [gives way](Self::giving_way).
     pub fn all() -> Result<Vec<&'static Self>> {
-        by_name("strategies", inventory::iter::<Self>, Self::about)
+        by_name("strategies", inventory::iter::<Self>().filter(|plugin| !plugin.is_replaced()), Self::about)
+    }
+
+    fn is_replaced(&self) -> bool {
+        self.gives_way
+            && inventory::iter::<Self>().any(|other| !other.gives_way && other.about.name == self.about.name)
     }
 }
 

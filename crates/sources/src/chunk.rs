@@ -10,7 +10,7 @@ use arrow_select::filter::filter_record_batch;
 use mergeline_core::{
     Error, Result,
     data::{Column, arrow_schema, same_name},
-    source::{BadRow, Chunk, Record},
+    source::{Chunk, Record},
 };
 
 use crate::{
@@ -119,9 +119,7 @@ impl<'a> ChunkBuilder<'a> {
         } else {
             let is_good: Vec<bool> = (0..count).map(|row| !faults.contains_key(&row)).collect();
             let good: Vec<usize> = (0..count).filter(|&row| is_good[row]).collect();
-            let bad =
-                faults.into_iter().map(|(row, fault)| BadRow::new(record(row), fault.reason, fault.hint));
-            let bad = bad.collect();
+            let bad = faults.into_iter().map(|(row, fault)| fault.of_record(record(row))).collect();
             let rows = filter_record_batch(&rows, &BooleanArray::from(is_good)).map_err(Error::from_cause)?;
             let mut chunk = Chunk::new(schema.file, rows, move |row| record(good[row]));
             chunk.bad = bad;

@@ -2,7 +2,7 @@
 
 use mergeline_core::data::{ColumnType, text};
 
-use crate::notation::{Notation, is_local_number, is_null_word, is_year_last_date};
+use crate::notation::{Notation, is_local_number, is_year_last_date};
 
 /// A set of [`CANDIDATES`]. Text holds anything, so it is no candidate.
 pub(crate) type Types = u8;
@@ -56,7 +56,7 @@ impl Guess {
     #[inline]
     pub(crate) fn see_text(&mut self, text: &str, types: Types) {
         // Numbers among many an `NA` are still numbers, and deserve their warning.
-        self.see(types, types == TEXT && !is_null_word(text));
+        self.see(types, types == TEXT && !text::is_null_word(text));
     }
 
     #[inline]

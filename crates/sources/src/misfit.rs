@@ -5,6 +5,7 @@ use std::ops::Range;
 use mergeline_core::{
     data::{Column, ColumnType, same_name, text},
     quoted,
+    source::{BadRow, Record},
 };
 use serde::de::IgnoredAny;
 
@@ -12,7 +13,7 @@ use crate::{
     hints::Context,
     infer::{best, classify},
     limits::passed_by_document,
-    notation::{is_local_number, is_null_word, is_year_last_date},
+    notation::{is_local_number, is_year_last_date},
 };
 
 /// What is wrong with a record.
@@ -20,11 +21,13 @@ use crate::{
 pub(crate) struct Fault {
     pub(crate) reason: String,
     pub(crate) hint: Option<String>,
+    /// The column whose value is at fault, if one is.
+    pub(crate) column: Option<String>,
 }
 
 impl Fault {
     pub(crate) fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), hint: None }
+        Self { reason: reason.into(), hint: None, column: None }
     }
 
     pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
@@ -39,7 +42,14 @@ impl Fault {
     /// Says that `column` cannot hold `value`. The reason of `cause` goes on from the value, as in "is odd".
     pub(crate) fn because(column: &Column, value: &str, cause: Self) -> Self {
         let (name, ty, value) = (quoted(&column.name), &column.ty, quoted(value));
-        Self { reason: format!("column {name} is {ty}, but {value} {}", cause.reason), ..cause }
+        let reason = format!("column {name} is {ty}, but {value} {}", cause.reason);
+        Self { reason, column: Some(column.name.clone()), ..cause }
+    }
+
+    pub(crate) fn of_record(self, record: Record) -> BadRow {
+        let mut row = BadRow::new(record, self.reason, self.hint);
+        row.column = self.column;
+        row
     }
 }
 
@@ -61,7 +71,7 @@ fn cause(ty: &ColumnType, value: &str, context: &Context) -> Fault {
         Some(other) if other == *ty => Fault::new("is out of its range"),
         Some(other) => Fault::new(format!("looks like {other}")),
         None if value.starts_with(['{', '[']) => Fault::new("looks like json"),
-        None if is_null_word(value) => {
+        None if text::is_null_word(value) => {
             Fault::new("looks like string").with_hint(context.for_null_word(value))
         }
         None => Fault::new("looks like string"),

@@ -106,12 +106,6 @@ pub(crate) fn parse_day(written: &str) -> Option<i32> {
     })
 }
 
-/// Whether `text` is one of the words that exports commonly write for NULL.
-pub(crate) fn is_null_word(text: &str) -> bool {
-    const WORDS: [&str; 11] = ["", "-", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT", "nil", "None", "NULL"];
-    text.len() <= 4 && WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
-}
-
 /// [`str::trim`], but quick for the usual value, which has nothing to trim.
 #[inline]
 pub(crate) fn trim(text: &str) -> &str {

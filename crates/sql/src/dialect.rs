@@ -114,6 +114,11 @@ pub trait Dialect: Send + Sync {
         if column.ty.is_comparable() { sql.to_owned() } else { self.as_text(sql) }
     }
 
+    /// `sql` in a form that is equal only for values that are the same, whatever the column's collation.
+    fn exact(&self, sql: &str, column: &Column) -> String {
+        self.sortable(sql, column)
+    }
+
     /// Whether two values differ, where NULL is the same as NULL.
     fn differs(&self, a: &str, b: &str) -> String {
         format!("{a} IS DISTINCT FROM {b}")

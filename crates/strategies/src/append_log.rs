@@ -10,7 +10,7 @@ use mergeline_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::keyed::{Keyed, KeyedOptions, log_table, scan_within};
+use crate::keyed::{Keyed, KeyedOptions, Logged, log_table, scan_within};
 
 inventory::submit! {
     StrategyPlugin::new::<AppendLog>(
@@ -50,9 +50,7 @@ impl Strategy for AppendLog {
 
     fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
         let (keyed, log) = (Keyed::new(&self.options, target), log(target));
-        let history = keyed.logged_versions(&log, batch);
-        let plan = Plan::default().write(keyed.append(log, batch, &history), Tally::Rows);
-        Ok(keyed.previewed(plan, batch, self.view(target), history))
+        Ok(keyed.append(&Logged { standing: keyed.newest_for_view(&log), log, base: None }, batch))
     }
 
     fn compact(&self, target: &Target, compaction: &Compaction) -> Result<Plan> {

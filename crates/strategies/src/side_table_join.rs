@@ -3,14 +3,16 @@
 //! Only compaction writes to the base, so it may be a table that belongs to someone else.
 
 use mergeline_core::{
-    Batch, Compaction, Error, Intake, Result, Strategy, StrategyPlugin, Target, helper_name, inventory,
-    plan::{DELETED, JoinKind, Layout, Plan, Query, Table, Tally, Write, col, other},
+    Batch, Compaction, Error, Intake, Result, Strategy, StrategyPlugin, Target,
+    data::{Column, ColumnType},
+    helper_name, inventory,
+    plan::{DELETED, JoinKind, Layout, Plan, Query, Table, Tally, Write, col, lit, other},
     spec::TargetSpec,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::keyed::{Keyed, KeyedOptions, log_table, scan_within};
+use crate::keyed::{Keyed, KeyedOptions, Logged, log_table, scan_within, version};
 
 inventory::submit! {
     StrategyPlugin::new::<SideTableJoin>(
@@ -46,15 +48,22 @@ impl SideTableJoin {
     /// Two anti-joins, where a `COALESCE` of both sides would hide new keys and values set to NULL.
     fn view(&self, target: &Target) -> Query {
         let keyed = Keyed::new(&self.options, target);
-        let (base, changes) = (self.base(target), changes(target));
-        let change_wins = target
-            .order_by
-            .as_ref()
-            .map(|version| col(version).is_null().or(other(version).at_least(col(version))));
-        let untouched =
-            Query::scan(&base).join(JoinKind::Anti, Query::scan(&changes), &keyed.join_key(), change_wins);
-        let changed = keyed.newest_for_view(&changes).filter(!col(DELETED));
-        untouched.union(keyed.unless_outranked(changed, &base))
+        let changed = keyed.newest_for_view(&changes(target)).filter(!col(DELETED));
+        self.untouched(target).union(keyed.unless_outranked(changed, &self.base(target)))
+    }
+
+    /// Like the view, with the winners that are deletes.
+    fn standing(&self, target: &Target) -> Query {
+        let keyed = Keyed::new(&self.options, target);
+        let changed = keyed.unless_outranked(keyed.newest_for_view(&changes(target)), &self.base(target));
+        self.untouched(target).with(Column::new(DELETED, ColumnType::Bool), lit(false)).union(changed)
+    }
+
+    /// The rows of the base that no change wins against.
+    fn untouched(&self, target: &Target) -> Query {
+        let key = Keyed::new(&self.options, target).join_key();
+        let change_wins = version::wins(&target.version(), other, col);
+        Query::scan(&self.base(target)).join(JoinKind::Anti, Query::scan(&changes(target)), &key, change_wins)
     }
 }
 
@@ -75,12 +84,9 @@ impl Strategy for SideTableJoin {
     }
 
     fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
-        let (keyed, changes) = (Keyed::new(&self.options, target), changes(target));
-        let history = keyed
-            .stored_versions(&self.base(target), batch, false)
-            .union(keyed.logged_versions(&changes, batch));
-        let plan = Plan::default().write(keyed.append(changes, batch, &history), Tally::Rows);
-        Ok(keyed.previewed(plan, batch, self.view(target), history))
+        let stored =
+            Logged { log: changes(target), base: Some(self.base(target)), standing: self.standing(target) };
+        Ok(Keyed::new(&self.options, target).append(&stored, batch))
     }
 
     /// The base comes first: a change that is in both tables wins the tie with itself.

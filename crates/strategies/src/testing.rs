@@ -36,9 +36,10 @@ impl Fixture {
         self.pipeline.strategy().layout(&self.target).unwrap()
     }
 
-    /// A batch for one day, with no deletes.
+    /// A batch with no deletes, for one day if there are partitions.
     pub(crate) fn batch(&self) -> Batch {
-        Batch::new(&self.target, &["2025-03-01"]).unwrap()
+        let days: &[&str] = if self.target.partitioning.is_some() { &["2025-03-01"] } else { &[] };
+        Batch::new(&self.target, days).unwrap()
     }
 
     pub(crate) fn load(&self, batch: &Batch) -> Plan {
@@ -60,6 +61,7 @@ fn verb(write: &Write) -> &'static str {
     match write {
         Write::Insert(..) => "insert",
         Write::Replace(..) => "replace",
+        Write::Delete(..) => "delete",
         _ => "merge",
     }
 }

@@ -1,13 +1,13 @@
 //! The table holds the current rows. A second, narrow table remembers deletes.
 //!
 //! A change is applied only if neither table has a higher version of its key, so a late row never
-//! overwrites a newer one and never revives a deleted one.
+//! overwrites a newer one and never revives a deleted one. A row that equals the stored one is not written.
 
 use mergeline_core::{
-    Batch, Compaction, Intake, Result, Strategy, StrategyPlugin, Target,
-    data::Column,
-    helper_name, inventory,
-    plan::{DELETED, Expr, Layout, Plan, Query, Scope, Table, Tally, Write, col},
+    Batch, Compaction, Intake, Result, Strategy, StrategyPlugin, Target, helper_name, inventory,
+    plan::{
+        DELETED, Expr, JoinKind, Layout, Matching, Plan, Query, Scope, Table, Tally, Unchanged, Write, col,
+    },
     spec::TargetSpec,
 };
 use schemars::JsonSchema;
@@ -29,23 +29,69 @@ struct Upsert {
     options: KeyedOptions,
 }
 
-fn current_rows(target: &Target) -> Table {
-    target.table(&target.name).unique_by(&target.key)
-}
-
 /// Each key's newest delete. Without `order_by` a later batch always wins, so none is kept.
 ///
 /// A delete stays here when its key comes back. That is harmless, since whatever it outranks, the
 /// row that outranked it does too.
-fn remembered_deletes(target: &Target) -> Option<Table> {
-    let order_by = target.order_by.as_ref()?;
-    let partition = target.partitioning.as_ref().map(|by| &by.column.name);
-    let mut columns = target.columns.clone();
-    columns.retain(|Column { name, .. }| {
-        target.key.contains(name) || name == order_by || Some(name) == partition
-    });
-    columns.push(deleted_at());
-    Some(Table::new(helper_name(&target.name, "deletes"), columns).unique_by(&target.key))
+fn remembered_deletes(keyed: Keyed<'_>, target: &Target) -> Option<Table> {
+    target.order_by.as_ref()?;
+    let table = Table::new(helper_name(&target.name, "deletes"), keyed.columns_of_a_delete());
+    Some(table.with_columns([deleted_at()]).unique_by(&target.key))
+}
+
+/// An upsert's tables, for one target.
+struct Tables<'a> {
+    keyed: Keyed<'a>,
+    target: &'a Target,
+    rows: Table,
+    deletes: Option<Table>,
+}
+
+impl<'a> Tables<'a> {
+    fn new(options: &'a KeyedOptions, target: &'a Target) -> Self {
+        let keyed = Keyed::new(options, target);
+        let rows = target.table(&target.name).unique_by(&target.key);
+        Self { keyed, target, rows, deletes: remembered_deletes(keyed, target) }
+    }
+
+    fn history(&self, batch: &Batch) -> Query {
+        let deletes = self.deletes.iter().map(|deletes| self.keyed.stored_versions(deletes, batch, true));
+        deletes.fold(self.keyed.stored_versions(&self.rows, batch, false), Query::union)
+    }
+
+    /// Each key's winner in the batch, unless a remembered delete outranks it.
+    fn winners(&self, batch: &Batch) -> Query {
+        let winners = self.keyed.winners(batch, batch.rows.clone());
+        self.deletes.iter().fold(winners, |rows, deletes| self.keyed.unless_outranked(rows, deletes))
+    }
+
+    fn merge(&self, batch: &Batch) -> Write {
+        let keyed = self.keyed;
+        let mut changes = keyed.completed(batch, &self.history(batch)).unwrap_or_else(|| self.winners(batch));
+        // Most of a snapshot is as stored, and one join sheds that sooner than a merge would.
+        if keyed.is_snapshot() {
+            let stored = Query::scan(&self.rows);
+            changes = changes.join(JoinKind::Anti, stored, &self.target.key, Some(keyed.is_identical()));
+        }
+        let mut merge = keyed.merge(changes);
+        merge.skips_identical = !keyed.is_snapshot();
+        merge.delete_when = batch.has_deletes.then(|| col(DELETED));
+        merge.within = keyed.reach(batch);
+        Write::Merge(self.rows.clone(), merge)
+    }
+
+    /// Adds to `plan` that the keys in `gone` were deleted, if deletes are remembered.
+    fn remember(&self, plan: Plan, gone: Query) -> Plan {
+        let Some(deletes) = &self.deletes else { return plan };
+        let merge = self.keyed.merge(gone.with(deleted_at(), Expr::CommitTime).select(&deletes.columns));
+        plan.write(Write::Merge(deletes.clone(), merge), Tally::Nothing)
+    }
+
+    /// The batch's rows that the table has once it is applied.
+    fn current(&self, batch: &Batch) -> Query {
+        let winners = self.keyed.unless_outranked(self.winners(batch), &self.rows);
+        if batch.has_deletes { winners.filter(!col(DELETED)) } else { winners }
+    }
 }
 
 impl Strategy for Upsert {
@@ -54,37 +100,30 @@ impl Strategy for Upsert {
     }
 
     fn layout(&self, target: &Target) -> Result<Layout> {
-        Ok(Layout::new([current_rows(target)].into_iter().chain(remembered_deletes(target))))
+        let Tables { rows, deletes, .. } = Tables::new(&self.options, target);
+        Ok(Layout::new([rows].into_iter().chain(deletes)))
     }
 
     fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
-        let keyed = Keyed::new(&self.options, target);
-        let (rows, deletes) = (current_rows(target), remembered_deletes(target));
-        let mut history = keyed.stored_versions(&rows, batch, false);
-        let mut winners = keyed.winners(batch, batch.rows.clone());
-        if let Some(deletes) = &deletes {
-            history = history.union(keyed.stored_versions(deletes, batch, true));
-            winners = keyed.unless_outranked(winners, deletes);
+        let tables = Tables::new(&self.options, target);
+        let (keyed, visible, mut plan) = (tables.keyed, Query::scan(&tables.rows), Plan::default());
+        if let Some(missing) = keyed.missing(batch, visible.clone()).map(Query::shared) {
+            let keys = Matching::new(missing.clone().select(&target.columns_among(&target.key)));
+            plan =
+                tables.remember(plan, missing).write(Write::Delete(tables.rows.clone(), keys), Tally::Rows);
         }
-
-        let mut merge = keyed.merge(keyed.completed(batch, &history).unwrap_or(winners));
-        merge.delete_when = batch.has_deletes.then(|| col(DELETED));
-        merge.within = keyed.reach(batch);
-        let visible = Query::scan(&rows);
-        let mut plan = Plan::default().write(Write::Merge(rows, merge), Tally::Changes);
-        if let Some(deletes) = deletes.filter(|_| batch.has_deletes) {
-            let newest = keyed.winners(batch, batch.rows.clone().filter(col(DELETED)));
-            let merge = keyed.merge(newest.with(deleted_at(), Expr::CommitTime).select(&deletes.columns));
-            plan = plan.write(Write::Merge(deletes, merge), Tally::Nothing);
+        plan = plan.write(tables.merge(batch), Tally::Changes);
+        if batch.has_deletes {
+            plan = tables.remember(plan, keyed.winners(batch, batch.rows.clone().filter(col(DELETED))));
         }
-        Ok(keyed.previewed(plan, batch, visible, history))
+        plan.unchanged = Some(Unchanged::UnlessWritten(tables.current(batch)));
+        Ok(keyed.explained(plan, batch, visible, tables.history(batch)))
     }
 
     fn compact(&self, target: &Target, compaction: &Compaction) -> Result<Plan> {
-        let keyed = Keyed::new(&self.options, target);
+        let Tables { keyed, deletes, .. } = Tables::new(&self.options, target);
         let scope = keyed.compaction_scope(compaction)?;
-        let (Some(deletes), Some(is_old)) = (remembered_deletes(target), keyed.is_forgettable(compaction))
-        else {
+        let (Some(deletes), Some(is_old)) = (deletes, keyed.is_forgettable(compaction)) else {
             return Ok(Plan::default());
         };
         let forgotten = Scope::Where(scope.predicate().into_iter().fold(is_old, Expr::and));
@@ -136,6 +175,16 @@ mod tests {
         let plan = fixture.load(&batch);
         assert_eq!(writes(&plan), ["merge t", "merge t__deletes"]);
         assert_eq!([plan.steps[0].tally, plan.steps[1].tally], [Tally::Changes, Tally::Nothing]);
+    }
+
+    #[test]
+    fn a_snapshot_remembers_what_it_deletes_and_deletes_nothing_beside_rejects() {
+        let fixture = Fixture::new("type: upsert, order_by: ver, delete_missing: true");
+        let mut batch = fixture.batch();
+        assert_eq!(writes(&fixture.load(&batch)), ["merge t__deletes", "delete t", "merge t"]);
+        batch.has_rejects = true;
+        let plan = fixture.load(&batch);
+        assert_eq!((writes(&plan), plan.warnings.len()), (vec!["merge t".into()], 1));
     }
 
     #[test]

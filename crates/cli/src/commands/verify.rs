@@ -47,6 +47,7 @@ fn examine(selection: &Selection, global: &Global) -> Result<Findings> {
     let (pipelines, in_pipelines) = repo.read(Sources::Needed);
     problems.extend(in_pipelines);
     problems.extend(repo.layout_conflicts(&pipelines));
+    problems.extend(repo.unsupported_checks(&pipelines));
     repo.helper_lookalikes(&pipelines).iter().for_each(|warning| tracing::warn!("{warning}"));
     let selected = repo.files.iter().zip(&repo.selected).filter(|(_, is_selected)| **is_selected);
     let tests: Vec<_> = selected.filter_map(|(file, _)| tests_of(file.path())).collect();

@@ -68,10 +68,11 @@ fn summary(endings: &[(&Pipeline, Ending)]) -> String {
     fn count(count: Option<u64>) -> Option<String> {
         count.map(|count| HumanCount(count).to_string())
     }
-    let figures: [(&str, Cell); 8] = [
+    let figures: [(&str, Cell); 9] = [
         ("read", |r| count(Some(r.rows_read).filter(|&rows| rows > 0))),
         ("written", |r| count(r.rows_written)),
         ("deleted", |r| count(r.rows_deleted)),
+        ("unchanged", |r| count(r.rows_unchanged.filter(|&rows| rows > 0))),
         ("stale", |r| count(r.rows_stale)),
         ("rejected", |r| count(Some(r.rows_rejected).filter(|&rows| rows > 0))),
         ("partitions", |r| count(Some(r.partitions.len() as u64).filter(|&partitions| partitions > 0))),

@@ -1,4 +1,4 @@
-//! Pipelines that are sound alone, but get in each other's way.
+//! Pipelines whose every key is sound, but whose parts or targets get in each other's way.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,6 +32,13 @@ impl<'a> Repo<'a> {
             )
         });
         conflicts.collect()
+    }
+
+    /// Finds checks that a pipeline's strategy gives no way to run.
+    pub(crate) fn unsupported_checks(&self, pipelines: &[Option<Pipeline>]) -> Vec<Error> {
+        (self.with_files(pipelines))
+            .filter_map(|(file, pipeline)| Some(pipeline.verify_checks().err()?.at(file.place("checks"))))
+            .collect()
     }
 
     /// Finds targets that are named as another's helper tables are. Which helpers a strategy needs

@@ -312,6 +312,12 @@ fn write_fraction<const WIDTH: u32>(out: &mut String, fraction: u32) {
     }
 }
 
+/// Whether `text` is one of the words that exports commonly write for NULL.
+pub fn is_null_word(text: &str) -> bool {
+    const WORDS: [&str; 11] = ["", "-", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT", "nil", "None", "NULL"];
+    text.len() <= 4 && WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -33,6 +33,7 @@ fn query(rows: &Query) -> Json {
         Node::Unit => json!(["unit"]),
         Node::Filter { input, predicate } => json!(["filter", query(input), expr(predicate)]),
         Node::Project { input, values } => json!(["project", query(input), each(values, expr)]),
+        Node::Shared(input) => json!(["shared", query(input)]),
         Node::Union(first, second) => json!(["union", query(first), query(second)]),
         Node::Join { kind, left, right, key, condition } => {
             json!([join(*kind), query(left), query(right), key, condition.as_ref().map(expr)])
@@ -111,6 +112,7 @@ fn window(function: &WindowFunction) -> Json {
         WindowFunction::RowNumber => json!(["row number"]),
         WindowFunction::Previous(name) => json!(["previous", name]),
         WindowFunction::Next(name) => json!(["next", name]),
+        WindowFunction::Changed(names) => json!(["changed", names]),
         WindowFunction::FirstPresent(name) => json!(["first present", name]),
         WindowFunction::Whole(of) => json!(["whole", aggregate(of)]),
     }

@@ -79,7 +79,8 @@ pub enum Comparison {
     Greater,
     /// `>=`
     AtLeast,
-    /// Not the same, where NULL is the same as NULL. Never NULL, and defined for every type.
+    /// Not the same, where NULL is the same as NULL. Never NULL, defined for every type, and exact
+    /// even in a column that ignores letter case.
     Differs,
 }
 
@@ -98,6 +99,11 @@ pub fn lit(value: impl Into<Value>) -> Expr {
     Expr::Literal(value.into())
 }
 
+/// Whether the row and the other row differ in any of `columns`. Never NULL.
+pub fn any_differs<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Expr {
+    Expr::Any(columns.into_iter().map(|column| col(&column.name).differs_from(other(&column.name))).collect())
+}
+
 impl Expr {
     /// Whether both hold.
     pub fn and(self, next: Self) -> Self {
@@ -112,6 +118,11 @@ impl Expr {
     /// Whether this is NULL.
     pub fn is_null(self) -> Self {
         Self::IsNull(Box::new(self))
+    }
+
+    /// Whether this is false or NULL. A plain `!` would leave NULL as it is.
+    pub fn is_not_true(self) -> Self {
+        self.then_else(lit(false), lit(true))
     }
 
     /// Whether this equals `right`.
@@ -198,6 +209,9 @@ pub enum WindowFunction {
     Previous(String),
     /// The named column of the row after, or NULL.
     Next(String),
+    /// Whether any of the named columns [differs](Comparison::Differs) from what [`Previous`](Self::Previous)
+    /// gives for it.
+    Changed(Vec<String>),
     /// The group's first value of the named column that is not NULL.
     FirstPresent(String),
     /// An aggregate of the whole group.

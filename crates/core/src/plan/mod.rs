@@ -24,15 +24,18 @@
 mod digest;
 mod expr;
 mod layout;
+mod partition_number;
 mod query;
+mod steps;
 mod table;
 mod write;
 
-pub use expr::{Aggregate, Comparison, Expr, Measure, SortKey, WindowFunction, col, lit, other};
+pub use expr::{Aggregate, Comparison, Expr, Measure, SortKey, WindowFunction, any_differs, col, lit, other};
 pub use layout::{Layout, View};
 pub use query::{JoinKind, Node, Query};
+pub use steps::{Check, Plan, Preview, Step, Tally, Unchanged};
 pub use table::{Index, Table};
-pub use write::{Check, Merge, Plan, Preview, Scope, Step, Tally, Write};
+pub use write::{Matching, Merge, Scope, Write};
 
 pub use crate::partition::{Buckets, PartitionSet, Partitioning, ValueRange};
 

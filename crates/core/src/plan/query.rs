@@ -37,6 +37,8 @@ pub enum Node {
     Latest { input: Query, key: Vec<String>, order: Vec<String> },
     /// See [`Query::aggregate`]. The query's columns are the key's, then one for each aggregate.
     Aggregate { input: Query, key: Vec<String>, aggregates: Vec<Aggregate> },
+    /// See [`Query::shared`].
+    Shared(Query),
 }
 
 /// Which rows a join gives.
@@ -176,8 +178,8 @@ impl Query {
         Self::new(Node::Window { input: self, key: key.to_vec(), order, functions }, columns)
     }
 
-    /// For each `key`, the row that is greatest in the `order` columns. They must leave no tie,
-    /// and hold no NULL.
+    /// For each `key`, the row that is greatest in the `order` columns. They must leave no tie.
+    /// NULL is less than every value.
     #[must_use]
     pub fn latest(self, key: &[String], order: &[String]) -> Self {
         let columns = self.columns.clone();
@@ -192,6 +194,14 @@ impl Query {
         Self::new(Node::Aggregate { input: self, key: names, aggregates }, [key, &results].concat())
     }
 
+    /// The same rows, for a plan that uses them several times. A sink may work them out once, before the
+    /// first write that reads them, so no later write may depend on whether it does.
+    #[must_use]
+    pub fn shared(self) -> Self {
+        let columns = self.columns.clone();
+        Self::new(Node::Shared(self), columns)
+    }
+
     /// Whether `test` holds for any step of this query.
     pub fn reads(&self, test: &impl Fn(&Node) -> bool) -> bool {
         test(self.node()) || self.node().clone().inputs().iter().any(|input| input.reads(test))
@@ -200,14 +210,20 @@ impl Query {
     /// The same query, reading what `replace` gives in place of each table. It must keep the columns.
     #[must_use]
     pub fn map_scans(&self, replace: &impl Fn(&Table) -> Self) -> Self {
-        if let Node::Scan(table) = self.node() {
-            return replace(table);
-        }
-        let mut node = self.node().clone();
-        for input in node.inputs() {
-            *input = input.map_scans(replace);
-        }
-        Self::new(node, self.columns.clone())
+        self.map_steps(&mut |step| if let Node::Scan(table) = step { Some(replace(table)) } else { None })
+    }
+
+    /// The same query, with another in place of each step for which `replace` gives one, and of all that
+    /// the step reads. It must keep the columns.
+    #[must_use]
+    pub fn map_steps(&self, replace: &mut impl FnMut(&Node) -> Option<Self>) -> Self {
+        replace(self.node()).unwrap_or_else(|| {
+            let mut node = self.node().clone();
+            for input in node.inputs() {
+                *input = input.map_steps(replace);
+            }
+            Self::new(node, self.columns.clone())
+        })
     }
 }
 
@@ -219,7 +235,8 @@ impl Node {
             | Self::Project { input, .. }
             | Self::Window { input, .. }
             | Self::Latest { input, .. }
-            | Self::Aggregate { input, .. } => vec![input],
+            | Self::Aggregate { input, .. }
+            | Self::Shared(input) => vec![input],
             Self::Union(left, right) | Self::Join { left, right, .. } => vec![left, right],
         }
     }

@@ -1,6 +1,6 @@
-//! Plans: checks, then writes.
+//! The changes that a plan can make to a table.
 
-use super::{Expr, PartitionSet, Query, Table};
+use super::{Expr, PartitionSet, Query, Table, any_differs, col};
 
 /// One change to one table. Its rows must have the table's columns, which are matched by name.
 /// They may read any table, this one included, and see it as the earlier writes left it.
@@ -17,19 +17,36 @@ pub enum Write {
     Replace(Table, Scope, Query),
     /// Replaces, adds and removes rows by key.
     Merge(Table, Merge),
+    /// Removes the rows that match.
+    Delete(Table, Matching),
 }
 
 impl Write {
     /// The table that changes.
     pub fn table(&self) -> &Table {
-        let (Self::Insert(table, _) | Self::Replace(table, ..) | Self::Merge(table, _)) = self;
+        let (Self::Insert(table, _)
+        | Self::Replace(table, ..)
+        | Self::Merge(table, _)
+        | Self::Delete(table, _)) = self;
         table
     }
 
-    /// The incoming rows.
+    /// The incoming rows or, for a delete, those to match.
     pub fn rows(&self) -> &Query {
-        let (Self::Insert(_, rows) | Self::Replace(_, _, rows) | Self::Merge(_, Merge { rows, .. })) = self;
-        rows
+        match self {
+            Self::Insert(_, rows) | Self::Replace(_, _, rows) => rows,
+            Self::Merge(_, Merge { rows, .. }) | Self::Delete(_, Matching { rows, .. }) => rows,
+        }
+    }
+
+    /// The same write with other [`rows`](Self::rows).
+    #[must_use]
+    pub fn with_rows(mut self, new: Query) -> Self {
+        match &mut self {
+            Self::Insert(_, rows) | Self::Replace(_, _, rows) => *rows = new,
+            Self::Merge(_, Merge { rows, .. }) | Self::Delete(_, Matching { rows, .. }) => *rows = new,
+        }
+        self
     }
 }
 
@@ -68,6 +85,9 @@ pub struct Merge {
     pub delete_when: Option<Expr>,
     /// A stored row ([`other`](super::other)) is replaced or removed only where this is true.
     pub only_if: Option<Expr>,
+    /// Whether a stored row is left alone if the incoming one has the same values. It then does not count
+    /// as written.
+    pub skips_identical: bool,
     /// A promise that every stored row with an incoming key lies in these partitions.
     /// Without it, a sink that prunes partitions looks the keys up first.
     pub within: Option<PartitionSet>,
@@ -76,97 +96,33 @@ pub struct Merge {
 impl Merge {
     /// A merge in which every incoming row wins.
     pub fn new(rows: Query) -> Self {
-        Self { rows, delete_when: None, only_if: None, within: None }
+        Self { rows, delete_when: None, only_if: None, skips_identical: false, within: None }
+    }
+
+    /// What must hold for an incoming row that is no delete to replace a stored row of `table`.
+    pub fn replaces_if(&self, table: &Table) -> Option<Expr> {
+        let values = table.columns.iter().filter(|column| !table.key.contains(&column.name));
+        let differs = self.skips_identical.then(|| any_differs(values));
+        self.only_if.clone().into_iter().chain(differs).reduce(Expr::and)
     }
 }
 
-/// What the rows that a write touches mean for the report.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Tally {
-    /// Bookkeeping, which is not reported.
-    Nothing,
-    /// They count as written and deleted.
-    Rows,
-    /// As `Rows`, and each row of the batch that neither wrote nor deleted one counts as stale.
-    Changes,
-}
-
-/// A write, and how it is reported.
+/// The stored rows in a `scope` whose `values` are those of one of the `rows`. NULL matches nothing.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Step {
-    /// The write.
-    pub write: Write,
-    /// What its rows mean for the report.
-    pub tally: Tally,
+pub struct Matching {
+    /// Where to look.
+    pub scope: Scope,
+    /// What a stored row is known by: one value for each column of `rows`, and at least one.
+    pub values: Vec<Expr>,
+    /// What to look for.
+    pub rows: Query,
 }
 
-/// A condition for a commit. It sees the tables as they were before, and one not yet made as empty.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Check {
-    /// What is wrong if there are violations.
-    pub problem: String,
-    /// What the user can do then.
-    pub hint: String,
-    /// The rows that must not exist. The error shows the first few.
-    pub violations: Query,
-}
-
-impl Check {
-    /// A check that `violations` is empty.
-    pub fn new(problem: impl Into<String>, hint: impl Into<String>, violations: Query) -> Self {
-        Self { problem: problem.into(), hint: hint.into(), violations }
-    }
-}
-
-/// The effect of a load on the current rows, in the user's columns. Each query is evaluated like a
-/// [`Check`], and only if one of the user's checks needs it.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Preview {
-    /// The rows whose keys or partitions the batch does not touch.
-    pub kept: Query,
-    /// The rows of the keys or partitions that it touches, as they are.
-    pub outgoing: Query,
-    /// The same, as they will be.
-    pub incoming: Query,
-}
-
-/// Checks and writes that take effect together or not at all. The default does nothing.
-///
-/// Order a compaction's writes so that readers see the same rows after each of them: a sink with no
-/// transactions applies them one by one.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Plan {
-    /// The checks.
-    pub checks: Vec<Check>,
-    /// The writes, in order.
-    pub steps: Vec<Step>,
-    /// What the user's `checks:` look at. Without it, they see only the batch's rows.
-    pub preview: Option<Preview>,
-}
-
-impl Plan {
-    /// Adds a check.
-    #[must_use]
-    pub fn check(mut self, check: Check) -> Self {
-        self.checks.push(check);
-        self
-    }
-
-    /// Adds a write.
-    #[must_use]
-    pub fn write(mut self, write: Write, tally: Tally) -> Self {
-        self.steps.push(Step { write, tally });
-        self
-    }
-
-    /// Sets the [`preview`](Self::preview).
-    #[must_use]
-    pub fn previewed(self, kept: Query, outgoing: Query, incoming: Query) -> Self {
-        Self { preview: Some(Preview { kept, outgoing, incoming }), ..self }
+impl Matching {
+    /// The stored rows, wherever they are, that equal one of `rows` in all of its columns.
+    pub fn new(rows: Query) -> Self {
+        let values = rows.columns().iter().map(|column| col(&column.name)).collect();
+        Self { scope: Scope::Everything, values, rows }
     }
 }

@@ -9,7 +9,7 @@ use crate::{
         text::{INSTANTS, SECOND},
     },
     error::quoted,
-    partition::Partition,
+    partition::{NO_PARTITION_COLUMN, Partition},
     plan::{Aggregate, Buckets, Expr, Partitioning, Query, col, lit},
     sink::Sink,
     spec::Granularity,
@@ -20,6 +20,8 @@ pub(super) struct Group {
     /// The partitions of the least and the greatest value. They differ only where a zone's offset, or the
     /// moment at which it changed, was not a whole quarter of an hour.
     pub partitions: [Partition; 2],
+    /// The positions of those two values.
+    pub positions: Vec<Option<i64>>,
     pub rows: u64,
     /// The values of the caller's aggregates.
     pub extras: Row,
@@ -51,7 +53,8 @@ pub(super) async fn count_by_partition(
             Some(by) => [partition_of(by, &bounds[0])?, partition_of(by, &bounds[1])?],
             None => [Partition::Null; 2],
         };
-        groups.push(Group { partitions, rows: count_in(&row[0]), extras: extras.to_vec() });
+        let positions = bounds.iter().map(Partitioning::position).collect();
+        groups.push(Group { partitions, positions, rows: count_in(&row[0]), extras: extras.to_vec() });
     }
     Ok(groups)
 }
@@ -63,7 +66,8 @@ fn partition_of(by: &Partitioning, value: &Value) -> Result<Partition> {
         None => Err(Error::refused(format!(
             "{} has no partition: it does not start with a date such as 2025-03-01",
             quoted(value.to_string())
-        ))),
+        ))
+        .with_hint(NO_PARTITION_COLUMN)),
     }
 }
 

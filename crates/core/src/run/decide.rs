@@ -31,7 +31,8 @@ impl Decision {
         plan: Plan,
     ) -> Result<Self> {
         for step in &plan.steps {
-            check_write(pipeline, stored, &destination, &step.write)?;
+            check_table(pipeline, &destination, &step.write)?;
+            check_dependants(stored, &plan, &step.write)?;
         }
         Ok(Self { destination: Some(destination), batch: None, plan, warnings: Vec::new() })
     }
@@ -53,9 +54,10 @@ impl Decision {
 #[tracing::instrument(skip_all)]
 pub(super) fn decide(pipeline: &Pipeline, resolved: &Resolved, staged: &Staged) -> Result<Decision> {
     let destination = destination(pipeline, resolved, staged)?;
-    let empties_partitions = resolved.named.is_some() && staged.facts.rejected == 0;
+    let is_meant_to_empty = resolved.named.is_some() || pipeline.intake.snapshot.is_some();
+    let empties = is_meant_to_empty && staged.facts.rejected == 0;
     let destination = match destination {
-        Some(destination) if staged.facts.accepted > 0 || empties_partitions => destination,
+        Some(destination) if staged.facts.accepted > 0 || empties => destination,
         destination => {
             let warnings = vec!["the batch has no rows to apply, so no row changed".into()];
             return Ok(Decision { destination, batch: None, plan: Plan::default(), warnings });
@@ -92,18 +94,28 @@ fn destination(pipeline: &Pipeline, resolved: &Resolved, staged: &Staged) -> Res
     }
 }
 
-fn check_write(pipeline: &Pipeline, stored: &Stored, destination: &Destination, write: &Write) -> Result<()> {
-    let name = quoted(&write.table().name);
-    if !destination.layout.tables.contains(write.table()) {
-        let strategy = pipeline.strategy_name();
-        return Err(Error::fatal(format!(
-            "the plan of {strategy} writes to {name}, which is not as in its layout"
-        )));
+fn check_table(pipeline: &Pipeline, destination: &Destination, write: &Write) -> Result<()> {
+    if destination.layout.tables.contains(write.table()) {
+        return Ok(());
     }
-    let dependants = match (write, stored.catalog().get(&write.table().name)) {
-        (Write::Replace(..), Some(found)) if !found.dependants.is_empty() => listed(&found.dependants),
+    let (strategy, name) = (pipeline.strategy_name(), quoted(&write.table().name));
+    Err(Error::fatal(format!("the plan of {strategy} writes to {name}, which is not as in its layout")))
+}
+
+/// A row that is taken out and put back would take the rows of other tables with it.
+fn check_dependants(stored: &Stored, plan: &Plan, write: &Write) -> Result<()> {
+    let replaces = match write {
+        Write::Replace(..) => true,
+        Write::Delete(table, _) => {
+            plan.steps.iter().any(|step| matches!(&step.write, Write::Insert(into, _) if into == table))
+        }
+        _ => false,
+    };
+    let dependants = match stored.catalog().get(&write.table().name) {
+        Some(found) if replaces && !found.dependants.is_empty() => listed(&found.dependants),
         _ => return Ok(()),
     };
+    let name = quoted(&write.table().name);
     // A target keeps the strategy of its first run.
     let or_upsert = if stored.is_laid_out() { "" } else { ", or use upsert, which updates rows in place" };
     let message =

@@ -9,6 +9,7 @@ mod commit;
 mod context;
 mod count;
 mod decide;
+mod delete_column;
 mod driver;
 mod ledger;
 mod open;
@@ -18,6 +19,7 @@ mod report;
 mod request;
 mod stage;
 mod target;
+mod unchanged;
 
 use std::sync::Arc;
 

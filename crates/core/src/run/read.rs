@@ -2,9 +2,9 @@
 
 use crate::{
     Result,
-    data::{Column, Row, Value},
+    data::{Column, ColumnType, Row, Value},
     error::quoted,
-    plan::{Query, Table},
+    plan::{Aggregate, Query, Table},
     sink::{Catalog, Read, Sink},
 };
 
@@ -18,6 +18,16 @@ pub(super) async fn fetch(sink: &mut dyn Sink, read: impl Into<Read>) -> Result<
 /// At most `limit` rows of `query`, whichever come first.
 pub(super) async fn fetch_some(sink: &mut dyn Sink, query: Query, limit: u64) -> Result<Vec<Row>> {
     fetch(sink, Read { limit: Some(limit), ..query.into() }).await
+}
+
+pub(super) async fn count_rows(sink: &mut dyn Sink, rows: Query) -> Result<u64> {
+    let count = rows.aggregate(&[], [(Column::new("_ml_count", ColumnType::Int64), Aggregate::Count)]);
+    Ok(fetch(sink, count).await?.concat().first().map_or(0, count_in))
+}
+
+/// `query` over the tables as they are, before a commit's DDL has made the tables and columns that it names.
+pub(super) fn before_ddl(catalog: &Catalog, query: &Query) -> Query {
+    query.map_scans(&|table| scan_as_stored(catalog, table))
 }
 
 /// The rows of `table` before a commit creates it or adds columns to it: none, or with NULL in those.

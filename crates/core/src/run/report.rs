@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::{
-    sink::{Action, Effect, Script, Usage},
+    plan::{Step, Tally},
+    sink::{Action, Effect, Receipt, Script, Usage},
     spec::Pipeline,
 };
 
@@ -45,8 +46,10 @@ pub struct Report {
     pub rows_written: Option<u64>,
     /// Rows removed.
     pub rows_deleted: Option<u64>,
-    /// Rows that changed nothing: outdone within the batch, older than the table's, or deleting an absent key.
+    /// Rows that lost: outdone within the batch, older than the table's, or deleting an absent key.
     pub rows_stale: Option<u64>,
+    /// Rows that were not written, because they equal the stored ones.
+    pub rows_unchanged: Option<u64>,
     /// Rows that went to quarantine.
     pub rows_rejected: u64,
     /// The partitions that the batch's rows lie in, or that were named.
@@ -67,9 +70,6 @@ pub struct Report {
     /// Whether the commit creates or alters a table or view, or would if it was only planned.
     #[serde(skip)]
     pub changes_schema: bool,
-    /// Whether a row that neither wrote nor deleted one counts as stale.
-    #[serde(skip)]
-    pub(super) counts_stale: bool,
     /// The checkpoint that the commit stores, of which the source is told afterwards.
     #[serde(skip)]
     pub(super) checkpoint: Option<String>,
@@ -88,6 +88,7 @@ impl Report {
             rows_written: None,
             rows_deleted: None,
             rows_stale: None,
+            rows_unchanged: None,
             rows_rejected: 0,
             partitions: Vec::new(),
             seconds: 0.0,
@@ -96,7 +97,6 @@ impl Report {
             script: Vec::new(),
             estimated_bytes: None,
             changes_schema: false,
-            counts_stale: false,
             checkpoint: None,
         }
     }
@@ -109,15 +109,19 @@ impl Report {
 
     /// The report of the commit `number`, which had the effect `total`.
     pub(super) fn with_counts(self, number: Option<u64>, total: Effect) -> Self {
-        let effective = total.written.zip(total.deleted).map(|(written, deleted)| written + deleted);
-        let stale = effective.map(|rows| (self.rows_read - self.rows_rejected).saturating_sub(rows));
-        Self {
-            commit: number,
-            rows_written: total.written,
-            rows_deleted: total.deleted,
-            rows_stale: stale.filter(|_| self.counts_stale),
-            ..self
-        }
+        Self { commit: number, rows_written: total.written, rows_deleted: total.deleted, ..self }
+    }
+
+    /// The report of `steps`, as far as `receipt` tells. Rows that are unchanged still count as stale.
+    pub(super) fn with_receipt(self, steps: &[Step], receipt: &Receipt) -> Self {
+        let changes = steps.iter().zip(&receipt.effects).filter(|(step, _)| step.tally == Tally::Changes);
+        let effective = changes.map(|(_, effect)| effect.touched()).reduce(|a, b| Some(a? + b?)).flatten();
+        let rows_stale = effective.map(|rows| self.rows_accepted().saturating_sub(rows));
+        Self { rows_stale, ..self.with_counts(receipt.number, Effect::total(steps, &receipt.effects)) }
+    }
+
+    pub(super) fn rows_accepted(&self) -> u64 {
+        self.rows_read - self.rows_rejected
     }
 }
 

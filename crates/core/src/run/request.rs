@@ -29,8 +29,13 @@ impl Load {
     /// Refuses a request that `pipeline` could never serve.
     pub(super) fn check(&self, pipeline: &Pipeline) -> Result<()> {
         if !self.partitions.is_empty() && !pipeline.intake.named_partitions {
-            let error = Error::usage(format!("{} takes no --partition on a load", pipeline.strategy_name()));
-            return Err(error.with_hint("it changes the keys in the batch, wherever they are"));
+            let (strategy, intake) = (pipeline.strategy_name(), &pipeline.intake);
+            let with = if intake.replace_by.is_empty() { "" } else { " with `replace_by`" };
+            let error = Error::usage(format!("{strategy}{with} takes no --partition on a load"));
+            return Err(error.with_hint(match intake.keyed {
+                true => "it changes the keys in the batch, wherever they are",
+                false => "leave it out; the batch's rows alone decide what changes",
+            }));
         }
         if self.batch_id.as_ref().is_some_and(|id| id.is_empty() || id.contains('\0')) {
             return Err(Error::usage("a batch id may not be empty or hold a NUL character"));

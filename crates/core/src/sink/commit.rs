@@ -125,11 +125,24 @@ pub struct Effect {
 impl Effect {
     /// What is reported of `steps`, which had `effects`. A count is `None` if no reported step has it.
     pub fn total(steps: &[Step], effects: &[Self]) -> Self {
-        let reported = steps.iter().zip(effects).filter(|(step, _)| step.tally != Tally::Nothing);
-        reported.fold(Self::default(), |total, (_, effect)| Self {
+        let reported = steps.iter().zip(effects).map(|(step, effect)| effect.as_tallied(step.tally));
+        reported.fold(Self::default(), |total, effect| Self {
             written: sum_of_known(total.written, effect.written),
             deleted: sum_of_known(total.deleted, effect.deleted),
         })
+    }
+
+    /// The rows written or deleted, if either count is known.
+    pub(crate) fn touched(self) -> Option<u64> {
+        sum_of_known(self.written, self.deleted)
+    }
+
+    fn as_tallied(self, tally: Tally) -> Self {
+        match tally {
+            Tally::Nothing => Self::default(),
+            Tally::Rows | Tally::Changes => self,
+            Tally::Deletes => Self { written: None, deleted: self.touched() },
+        }
     }
 }
 

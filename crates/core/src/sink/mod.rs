@@ -21,7 +21,7 @@ use crate::{CancellationToken, Error, Result, data::Column, plan::Layout};
 pub type Batches = tokio::sync::mpsc::Receiver<Result<RecordBatch>>;
 
 /// Finds the values that a sink cannot hold unchanged, as pairs of a row and a phrase such as
-/// "holds a NUL character, which PostgreSQL cannot store". The flag marks the `order_by` column.
+/// "holds a NUL character, which PostgreSQL cannot store". The flag marks a column of `order_by`.
 pub type ValueCheck = fn(&Column, bool, &dyn Array) -> Vec<(usize, String)>;
 
 /// One session with a database, which serves one run at a time. It knows how to carry plans out, and

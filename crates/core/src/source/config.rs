@@ -70,6 +70,12 @@ pub trait SourceConfig: Send + Sync + 'static {
     fn keeps_checkpoint(&self) -> bool {
         true
     }
+
+    /// Whether each batch has all of the source's rows, as `replace` and `delete_missing` need. By default,
+    /// that is so of a source with no checkpoint.
+    fn gives_all_rows(&self) -> bool {
+        !self.keeps_checkpoint()
+    }
 }
 
 /// The circumstances in which a source is opened.

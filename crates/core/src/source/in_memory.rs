@@ -39,24 +39,32 @@ impl InMemory {
         wanted.iter().zip(places).collect()
     }
 
-    /// The row in the wanted columns, or what is wrong with it.
-    fn converted(&self, row: &Row, places: &[(&Column, Option<usize>)]) -> Result<Row, String> {
+    /// The row at `at` in the wanted columns, or what is wrong with it.
+    fn converted(&self, at: usize, places: &[(&Column, Option<usize>)]) -> Result<Row, BadRow> {
+        let row = &self.rows[at];
         if row.len() != self.columns.len() {
-            return Err(format!("the row has {} values for {} columns", row.len(), self.columns.len()));
+            let reason = format!("the row has {} values for {} columns", row.len(), self.columns.len());
+            return Err(BadRow::new(self.record(at), reason, None));
         }
-        places.iter().map(|(to, place)| convert(place.map_or(&Value::Null, |at| &row[at]), to)).collect()
+        let values = places.iter().map(|(to, place)| {
+            convert(place.map_or(&Value::Null, |place| &row[place]), to).map_err(|reason| BadRow {
+                column: Some(to.name.clone()),
+                ..BadRow::new(self.record(at), reason, None)
+            })
+        });
+        values.collect()
     }
 
     fn chunk(&self, range: Range<usize>, wanted: &[Column]) -> Result<Chunk> {
         let places = self.places(wanted);
         let (mut rows, mut origins, mut bad) = (Vec::new(), Vec::new(), Vec::new());
         for at in range {
-            match self.converted(&self.rows[at], &places) {
+            match self.converted(at, &places) {
                 Ok(row) => {
                     rows.push(row);
                     origins.push(at);
                 }
-                Err(reason) => bad.push(BadRow::new(self.record(at), reason, None)),
+                Err(row) => bad.push(row),
             }
         }
         let source = self.clone();

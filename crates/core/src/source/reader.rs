@@ -88,7 +88,7 @@ pub struct ReadRequest {
     pub required: Vec<String>,
     /// The name of the partition column, whose values must be dates even if it is declared as text.
     pub partition_column: Option<String>,
-    /// The header is the first line that names all of these. With none, it is the first line.
+    /// The header is the first line that names all of these. With none, the source has to tell.
     pub header_names: Vec<String>,
     /// Once cancelled, a call soon fails with [`Error::interrupted`](crate::Error::interrupted).
     pub cancel: crate::CancellationToken,
@@ -183,11 +183,13 @@ pub struct BadRow {
     pub reason: String,
     /// The option or the change that would mend it, where one is known.
     pub hint: Option<String>,
+    /// The requested column whose value could not be read, if that is what is wrong.
+    pub column: Option<String>,
 }
 
 impl BadRow {
     /// A record that is bad for `reason`.
     pub fn new(record: Record, reason: impl Into<String>, hint: Option<String>) -> Self {
-        Self { record, reason: reason.into(), hint }
+        Self { record, reason: reason.into(), hint, column: None }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::forms::{Names, names};
+use super::forms::{NameList, Names, names};
 
 /// Conditions on the rows that a batch would leave. If one fails, nothing is written.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -18,16 +18,20 @@ pub struct ChecksSpec {
     pub not_null: Vec<String>,
     /// Columns, or lists of columns, whose values may occur once in the table. NULL may repeat.
     #[schemars(with = "Vec<Names>")]
-    pub(crate) unique: Vec<List>,
+    pub(crate) unique: Vec<NameList>,
     /// For each column, the only values that it may have besides NULL.
     #[schemars(with = "BTreeMap<String, Vec<serde_json::Value>>")]
-    pub(crate) accepted_values: BTreeMap<String, List>,
+    pub(crate) accepted_values: BTreeMap<String, NameList>,
     /// The fewest rows that a batch may have.
     pub min_rows: u64,
-    /// From 0 to 1: the greatest share of its rows that the table, or a replaced partition, may lose.
+    /// From 0 to 1: the greatest share of its rows that the table, or a replaced partition or group, may lose.
     pub max_removed_share: Option<f64>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct List(#[serde(deserialize_with = "names")] pub Vec<String>);
+impl ChecksSpec {
+    /// The columns that the checks name.
+    pub(crate) fn columns(&self) -> impl Iterator<Item = &String> {
+        let in_unique = self.unique.iter().flat_map(|names| &names.0);
+        self.not_null.iter().chain(self.accepted_values.keys()).chain(in_unique)
+    }
+}

@@ -176,6 +176,7 @@ impl<'a> PipelineFile<'a> {
             intake.and_then(|intake| rules::intake(intake, &target, chosen_strategy.plugin.about().name));
         let intake = intake.map_err(|error| problems.add(&key_path("strategy"), error)).ok()?;
         let (source, chosen_source) = source?;
+        rules::snapshot(&intake, &source, chosen_source.as_ref().map(|chosen| &*chosen.config), problems);
         Some(Pipeline {
             name: self.name().to_owned(),
             folder: self.path.parent().unwrap_or(Path::new("")).to_owned(),

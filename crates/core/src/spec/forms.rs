@@ -21,6 +21,16 @@ pub(super) enum NameOr<T> {
 
 pub(super) type Names = NameOr<Vec<String>>;
 
+/// An option that takes a column's name, or a list of them.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(description = "")]
+pub struct NameList(
+    #[serde(deserialize_with = "names")]
+    #[schemars(with = "Names")]
+    pub Vec<String>,
+);
+
 /// A scalar as the user wrote it.
 pub(super) fn scalar_text(value: &Json) -> Option<String> {
     match value {

@@ -2,6 +2,7 @@
 
 mod checks;
 mod decode;
+mod delete_when;
 mod file;
 mod forms;
 mod generator;
@@ -19,7 +20,9 @@ mod yaml;
 
 pub use checks::ChecksSpec;
 pub use decode::read_yaml;
+pub use delete_when::DeleteWhen;
 pub use file::PipelineFile;
+pub use forms::NameList;
 pub(crate) use generator::schema_generator;
 pub use pipeline::Pipeline;
 pub use project::{ChosenSink, Project};

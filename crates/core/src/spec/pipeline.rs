@@ -95,6 +95,20 @@ impl Pipeline {
         &self.intake
     }
 
+    /// The columns that the target's and the strategy's options name, apart from the delete column.
+    pub(crate) fn columns_in_options(&self) -> impl Iterator<Item = &String> {
+        let (target, intake) = (&self.target, &self.intake);
+        (target.primary_key.iter().filter(|_| intake.keyed))
+            .chain(target.partition_by.iter().map(|by| &by.field))
+            .chain(target.cluster_by.iter().flatten())
+            .chain(intake.version().chain(&intake.required).chain(&intake.replace_by))
+    }
+
+    /// The strategy's options, as the user wrote them.
+    pub(crate) fn strategy_options(&self) -> &Json {
+        &self.chosen_strategy.options
+    }
+
     /// The first key on which `other` would lay out the same table differently, if there is one.
     pub fn layout_difference(&self, other: &Self) -> Option<String> {
         let (ours, theirs) = (self.settings(), other.settings());
@@ -115,7 +129,8 @@ impl Pipeline {
     pub(crate) fn settings(&self) -> BTreeMap<String, String> {
         let mut settings = self.intake.settings.clone();
         settings.insert("strategy".into(), self.strategy_name().into());
-        settings.extend(self.intake.order_by.as_deref().map(|name| ("order_by".into(), fold_name(name))));
+        let version: Vec<String> = self.intake.version().map(|name| fold_name(name)).collect();
+        settings.extend((!version.is_empty()).then(|| ("order_by".into(), version.join(", "))));
         if self.intake.keyed {
             let mut key: Vec<String> = self.target.primary_key.iter().map(|name| fold_name(name)).collect();
             key.sort();

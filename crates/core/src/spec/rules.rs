@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    ChecksSpec, OnBadRow, SourceSpec, TargetSpec,
+    ChecksSpec, DeleteWhen, OnBadRow, SourceSpec, TargetSpec,
     decode::{Problems, key_path},
     source::QUERY,
 };
@@ -12,6 +12,7 @@ use crate::{
     data::{find_column, fold_name, same_name},
     error::quoted,
     plan::Partitioning,
+    source::SourceConfig,
 };
 
 fn require(problems: &mut Problems, holds: bool, key: &str, message: &str) {
@@ -112,13 +113,53 @@ pub(super) fn intake(intake: Intake, target: &TargetSpec, strategy: &str) -> Res
         return Err(Error::usage(format!("{strategy} needs `target.primary_key`"))
             .with_hint("name the column or columns that identify a row"));
     }
-    let partition = target.partition_by.as_ref().map(|by| &by.field);
-    let mut in_use = target.primary_key.iter().chain(&intake.order_by).chain(partition);
-    match intake.delete_column.as_ref().filter(|flag| in_use.any(|name| same_name(name, flag))) {
-        Some(flag) => Err(Error::usage(format!(
-            "{} cannot be the `delete_column` and also the key, `order_by` or the partition column",
-            quoted(flag)
-        ))),
-        None => Ok(intake),
+    if intake.delete_column.is_none() && intake.delete_when != DeleteWhen::True {
+        return Err(Error::usage("`delete_when` needs `delete_column`")
+            .with_hint("name the column that holds those values"));
     }
+    named_once(intake.order_option, intake.version())?;
+    named_once("replace_by", intake.replace_by.iter())?;
+    let partition = target.partition_by.as_ref().map(|by| &by.field);
+    let mut in_use = target.primary_key.iter().chain(intake.version()).chain(partition);
+    if let Some(flag) = intake.delete_column.as_ref().filter(|flag| in_use.any(|name| same_name(name, flag)))
+    {
+        return Err(Error::usage(format!(
+            "{} cannot be the `delete_column` and also the key, `{}` or the partition column",
+            quoted(flag),
+            intake.order_option
+        )));
+    }
+    drop(in_use);
+    Ok(intake)
+}
+
+fn named_once<'a>(option: &str, mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    match names.find(|name| !seen.insert(fold_name(name))) {
+        Some(name) => Err(Error::usage(format!("`{option}` names {} twice", quoted(name)))),
+        None => Ok(()),
+    }
+}
+
+/// A strategy that takes a batch for all rows would remove those that the source merely did not give again.
+pub(super) fn snapshot(
+    intake: &Intake,
+    source: &SourceSpec,
+    config: Option<&dyn SourceConfig>,
+    problems: &mut Problems,
+) {
+    let Some(option) = intake.snapshot else { return };
+    let (key, cause, remedy) = match config {
+        _ if source.only_new_files => (
+            "source.only_new_files",
+            "`only_new_files` skips the files that were loaded",
+            "remove `only_new_files`, and have `path` or --source name the files of one snapshot",
+        ),
+        Some(config) if !config.gives_all_rows() => {
+            ("source.type", "this source gives only what is new", "read the whole source")
+        }
+        _ => return,
+    };
+    let error = Error::usage(format!("`{option}` needs all rows in every batch, but {cause}"));
+    problems.add(&key_path(key), error.with_hint(format!("{remedy}; or do without `{option}`")));
 }

@@ -34,6 +34,7 @@ fn billed_queries(commit: &Commit) -> Option<Vec<Query>> {
         let changed = match write {
             Write::Insert(..) => None,
             Write::Replace(_, scope, _) => Some(scope.clone()),
+            Write::Delete(_, matching) => Some(matching.scope.clone()),
             Write::Merge(table, merge) => match &merge.within {
                 Some(partitions) => Some(Scope::Partitions(partitions.clone())),
                 None if table.partitioning.is_none() => Some(Scope::Everything),

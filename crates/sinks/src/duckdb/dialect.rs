@@ -77,6 +77,15 @@ impl Dialect for DuckDbDialect {
         format!("CAST({sql} AS VARCHAR)")
     }
 
+    /// The catalog does not tell a column's collation, so all text is compared as bytes.
+    fn exact(&self, sql: &str, column: &Column) -> String {
+        if column.ty.is_comparable() && column.ty != ColumnType::String {
+            sql.to_owned()
+        } else {
+            format!("encode({})", self.as_text(sql))
+        }
+    }
+
     fn try_cast(&self, sql: &str, _: &Column, to: &Column) -> String {
         format!("TRY_CAST({sql} AS {})", self.column_type(to))
     }

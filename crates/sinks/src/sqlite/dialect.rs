@@ -73,6 +73,10 @@ impl Dialect for SqliteDialect {
         sql.to_owned()
     }
 
+    fn exact(&self, sql: &str, column: &Column) -> String {
+        if column.native.is_some() { format!("({sql} COLLATE BINARY)") } else { sql.to_owned() }
+    }
+
     fn differs(&self, a: &str, b: &str) -> String {
         format!("{a} IS NOT {b}")
     }

@@ -1,5 +1,7 @@
 //! What the transactional sink asks of SQLite. Every call leaves the async threads for the blocking pool.
 
+use std::time::Duration;
+
 use arrow_array::{Array, cast::AsArray, types::Decimal128Type};
 use async_trait::async_trait;
 use mergeline_core::{
@@ -83,6 +85,13 @@ impl Session for SqliteSession {
     async fn inspect(&mut self, names: &[String]) -> Result<Catalog> {
         let names = names.to_vec();
         self.with_lock(Stop::OnInterrupt, move |db| inspect::catalog(db, &names)).await
+    }
+
+    /// SQLite's clock counts milliseconds. The pause keeps two commits from having the same time.
+    async fn begin(&mut self) -> Result<()> {
+        self.execute(&SqliteDialect.begin(), Stop::OnInterrupt).await?;
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        Ok(())
     }
 
     async fn ingest(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()> {

@@ -1,31 +1,26 @@
 //! Finds the header, and with it the delimiter.
 //!
 //! Exports often have a title above it, so the header is the first line that names the columns which
-//! every row must have. A line that lacks one is never taken for it.
-
-use std::cmp::Reverse;
+//! every row must have. A line that lacks one is never taken for it. Where there are none, [`title`] decides.
 
 use mergeline_core::{
-    Error, Result,
-    data::same_name,
-    quoted,
+    Error, Result, quoted,
     spec::{Format, suggest},
 };
 
-use super::syntax::{Split, Splitter};
+use super::{
+    candidate::{Candidate, SEARCHED_BYTES, candidates, has_name},
+    title,
+};
 use crate::{
     blocks::{MAY_BE_UTF16, TextReader, line_ends_of},
-    cells::Cells,
     input::choose_format,
-    limits::{MAX_COLUMNS, MIB, check_columns},
+    limits::check_columns,
     names::Names,
     options::parse_delimiter,
     scan::Scan,
 };
 
-/// The header is among this many lines that are not blank, and ends within this many bytes.
-const SEARCHED_LINES: usize = 100;
-const SEARCHED_BYTES: usize = MIB;
 const USUAL_DELIMITERS: &[u8] = b",;\t|";
 
 pub(super) struct Header {
@@ -36,18 +31,6 @@ pub(super) struct Header {
     /// How many fields it has, with those that a spreadsheet added at its end.
     pub(super) fields: usize,
     pub(super) raw: String,
-}
-
-/// A line as some delimiter splits it.
-struct Candidate {
-    start: usize,
-    end: usize,
-    delimiter: u8,
-    names: Vec<String>,
-    fields: usize,
-    /// How many of the request's header names it has.
-    matches: usize,
-    has_stray_quote: bool,
 }
 
 impl Header {
@@ -61,7 +44,11 @@ impl Header {
             None => USUAL_DELIMITERS.to_vec(),
         };
         let head = text.peek(SEARCHED_BYTES)?;
-        let Some(found) = search(head, &delimiters, &scan.request.header_names) else {
+        let found = match &scan.request.header_names[..] {
+            [] => title::line_below(head, &delimiters, scan)?,
+            wanted => search(head, &delimiters, wanted),
+        };
+        let Some(found) = found else {
             return Err(scan.input.refuse(match head.len() {
                 0 if scan.options.skip_lines > 0 => "there is no header after `source.skip_lines`",
                 0 => "the file is empty: it has not even a header",
@@ -108,24 +95,11 @@ fn index_of(names: &[String]) -> Result<Names> {
     Ok(index)
 }
 
-fn has_name(names: &[String], wanted: &str) -> bool {
-    names.iter().any(|name| same_name(name, wanted))
-}
-
 /// The first line that has all of `wanted`. Failing that, the one most like a header, which shows what
 /// is missing.
 fn search(head: &str, delimiters: &[u8], wanted: &[String]) -> Option<Candidate> {
-    // Each line is tried by itself, so a stray quote in a title hides nothing.
-    let starts = [0].into_iter().chain(line_ends_of(head.as_bytes()));
-    let lines = starts.filter_map(|start| {
-        let readings =
-            delimiters.iter().filter_map(|&delimiter| Candidate::new(head, start, delimiter, wanted));
-        let best = readings
-            .min_by_key(|reading| Reverse((reading.matches, !reading.has_stray_quote, reading.fields)))?;
-        (!best.names.is_empty()).then_some(best)
-    });
     let mut fallback: Option<Candidate> = None;
-    for line in lines.take(SEARCHED_LINES) {
+    for line in candidates(head, delimiters, wanted) {
         if line.matches == wanted.len() {
             return Some(line);
         }
@@ -137,23 +111,6 @@ fn search(head: &str, delimiters: &[u8], wanted: &[String]) -> Option<Candidate>
 }
 
 impl Candidate {
-    fn new(head: &str, start: usize, delimiter: u8, wanted: &[String]) -> Option<Self> {
-        let mut cells = Cells::new(head, 0);
-        // A spreadsheet may pad the header to its full width, which is above the limit on columns.
-        let record = Splitter::new(head, delimiter, start).split(start, 2 * MAX_COLUMNS, &mut cells).ok()?;
-        if record.end == head.len() && head.len() >= SEARCHED_BYTES {
-            return None;
-        }
-        let mut names: Vec<String> =
-            cells.column(0, 1).flatten().map(|name| name.trim().to_owned()).collect();
-        if record.fields == names.len() {
-            while names.pop_if(|name| name.is_empty()).is_some() {}
-        }
-        let matches = wanted.iter().filter(|wanted| has_name(&names, wanted)).count();
-        let Split { end, fields, has_stray_quote } = record;
-        Some(Self { start, end, delimiter, names, fields, matches, has_stray_quote })
-    }
-
     /// The greater, the more the line is like a header.
     fn likeness(&self) -> (usize, bool) {
         (self.matches, self.names.len() > 1)
@@ -180,7 +137,7 @@ impl Candidate {
         let hint = match search(raw, USUAL_DELIMITERS, wanted).filter(|other| other.matches == wanted.len()) {
             Some(other) => format!("set `source.delimiter: {:?}`", char::from(other.delimiter).to_string()),
             None => {
-                "every file needs a header that names the key or, with no key, the partition column".into()
+                "every file needs a header that names the key or, with no key, the partition column and `replace_by`".into()
             }
         };
         Err(Error::refused(format!("there is no column {}; {advice}", quoted(name))).with_hint(hint))

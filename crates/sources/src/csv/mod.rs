@@ -1,8 +1,10 @@
 //! Files of separated values: a header, then blocks of records that are parsed in parallel.
 
+mod candidate;
 mod header;
 mod syntax;
 mod table;
+mod title;
 
 use mergeline_core::{Result, data::ColumnType, source::Chunk};
 

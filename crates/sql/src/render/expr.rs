@@ -76,7 +76,7 @@ impl Renderer<'_> {
         exprs.iter().map(|expr| self.pair_expr(expr, row, other)).collect()
     }
 
-    fn operand(&self, expr: &Expr, row: &Bindings, other: &Bindings) -> Result<String> {
+    pub(super) fn operand(&self, expr: &Expr, row: &Bindings, other: &Bindings) -> Result<String> {
         self.pair_expr(expr, row, other).map(|sql| as_operand(expr, sql))
     }
 
@@ -105,8 +105,11 @@ impl Renderer<'_> {
         let [left, right] = &sides;
         // Equality stays bare where it can, so that indexes apply.
         let column = column.filter(|column| comparison != Comparison::Equal || !column.ty.is_comparable());
-        let [a, b] =
-            [left, right].map(|sql| column.map_or_else(|| sql.clone(), |c| self.dialect.sortable(sql, c)));
+        let [a, b] = [left, right].map(|sql| match (column, comparison) {
+            (Some(column), Comparison::Differs) => self.dialect.exact(sql, column),
+            (Some(column), _) => self.dialect.sortable(sql, column),
+            (None, _) => sql.clone(),
+        });
         Ok(match comparison {
             Comparison::Equal => format!("{a} = {b}"),
             Comparison::Greater => format!("{a} > {b}"),

@@ -3,7 +3,7 @@
 use mergeline_core::{
     Result,
     data::{Column, ColumnType},
-    plan::{Expr, JoinKind, Node, Query, Table},
+    plan::{Expr, JoinKind, Matching, Node, Query, Table},
     sink::Read,
 };
 
@@ -32,6 +32,22 @@ impl Renderer<'_> {
         let order = (!order.is_empty()).then(|| format!("\nORDER BY {order}"));
         let limit = read.limit.map(|limit| format!("\nLIMIT {}", limit.min(i64::MAX as u64)));
         Ok(select.text(self.dialect) + &order.unwrap_or_default() + &limit.unwrap_or_default())
+    }
+
+    /// The condition that the row `stored` has the values of one of the `matching` rows. Their scope is not
+    /// part of it.
+    pub fn is_matching(&self, matching: &Matching, stored: &Bindings) -> Result<String> {
+        self.aliases.set(0);
+        let values = matching.values.iter().map(|value| self.operand(value, stored, &Bindings::default()));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        if self.dialect.style().semi_join_as_in {
+            return Ok(format!("({}) IN {}", comma_list(values), parenthesized(&self.text(&matching.rows)?)));
+        }
+        let theirs = self.reshaped(self.select(&matching.rows)?, Shape::Bare);
+        let pairs = theirs.row.0.iter().zip(values);
+        let filters = pairs.map(|((_, theirs), ours)| format!("{theirs} = {ours}")).collect();
+        let matches = Select { row: Bindings::default(), filters, ..theirs };
+        Ok(format!("EXISTS {}", parenthesized(&matches.text(self.dialect))))
     }
 
     fn text(&self, query: &Query) -> Result<String> {
@@ -109,6 +125,7 @@ impl Renderer<'_> {
                 select.row = Bindings(values.collect::<Result<_>>()?);
                 Ok(select.at_least(Shape::Closed))
             }
+            Node::Shared(input) => self.select(input),
             Node::Latest { input, key, order } => self.latest(input, key, order),
             Node::Aggregate { input, key, aggregates } => {
                 // Engines differ on grouping by a constant or a repeated expression; all agree on columns.
@@ -191,8 +208,9 @@ impl Renderer<'_> {
     fn latest(&self, input: &Query, key: &[String], order: &[String]) -> Result<Select> {
         const RANK: &str = "_ml_newest";
         let mut ranked = self.open(input)?;
-        let newest_first =
-            order.iter().map(|name| Ok(format!("{} DESC", self.sortable_column(name, &ranked.row)?)));
+        let newest_first = order
+            .iter()
+            .map(|name| Ok(format!("{} DESC NULLS LAST", self.sortable_column(name, &ranked.row)?)));
         let over = over(key, &comma_list(newest_first.collect::<Result<Vec<_>>>()?), "", &ranked.row)?;
         ranked.row.0.push((Column::new(RANK, ColumnType::Int64), format!("ROW_NUMBER(){over}")));
         let mut select = self.reshaped(ranked.at_least(Shape::Closed), Shape::Open);

@@ -7,7 +7,7 @@ use mergeline_core::{
 };
 
 use super::{Bindings, Renderer};
-use crate::{comma_list, unsupported};
+use crate::{comma_list, text::any_of, unsupported};
 
 const WHOLE_GROUP: &str = " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";
 
@@ -25,10 +25,20 @@ impl Renderer<'_> {
             WindowFunction::RowNumber => format!("ROW_NUMBER(){ordered}"),
             WindowFunction::Previous(name) => format!("LAG({}){ordered}", row.sql(name)?),
             WindowFunction::Next(name) => format!("LEAD({}){ordered}", row.sql(name)?),
+            WindowFunction::Changed(names) => self.changed(names, &ordered, row)?,
             WindowFunction::FirstPresent(name) => self.first_present(name, key, order, row)?,
             WindowFunction::Whole(aggregate) => self.aggregate(aggregate, &over(key, "", "", row)?, row)?,
             _ => return Err(unsupported(function)),
         })
+    }
+
+    fn changed(&self, names: &[String], over: &str, row: &Bindings) -> Result<String> {
+        let tests = names.iter().map(|name| {
+            let (column, sql) = row.get(name)?;
+            let previous = self.dialect.exact(&format!("LAG({sql}){over}"), column);
+            Ok(self.dialect.differs(&self.dialect.exact(sql, column), &previous))
+        });
+        Ok(format!("({})", any_of(&tests.collect::<Result<Vec<_>>>()?)))
     }
 
     fn first_present(&self, name: &str, key: &[String], order: &str, row: &Bindings) -> Result<String> {

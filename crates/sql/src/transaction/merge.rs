@@ -3,7 +3,7 @@
 use mergeline_core::{
     Result,
     data::Column,
-    plan::{Expr, Merge, Query, Table},
+    plan::{Expr, Query, Table},
     sink::Relation,
 };
 
@@ -13,7 +13,8 @@ use crate::{Bindings, Dialect, Renderer, comma_list, parenthesized};
 pub struct MergeParts<'a> {
     dialect: &'a dyn Dialect,
     renderer: &'a Renderer<'a>,
-    merge: &'a Merge,
+    /// What must hold for an incoming row to win, if anything.
+    condition: Option<Expr>,
     /// The table as it was found, unless it is new.
     stored: Option<&'a Relation>,
     /// The table, with the columns that the merge writes.
@@ -53,7 +54,7 @@ impl<'a> MergeParts<'a> {
         renderer: &'a Renderer<'a>,
         target: &'a Table,
         stored: Option<&'a Relation>,
-        merge: &'a Merge,
+        condition: Option<Expr>,
         rows: &Query,
     ) -> Result<Self> {
         let old = Bindings::of(dialect, "t", &target.columns);
@@ -61,13 +62,13 @@ impl<'a> MergeParts<'a> {
         Ok(Self {
             dialect,
             renderer,
-            merge,
             stored,
             target,
             table: dialect.table(&target.name),
             source: parenthesized(&renderer.query(rows)?),
             on: old.matches(&new, &target.key)?,
-            wins: renderer.pair_expr(&winning_condition(merge), &new, &old)?,
+            wins: renderer.pair_expr(&or_always(&condition), &new, &old)?,
+            condition,
         })
     }
 
@@ -95,9 +96,9 @@ impl<'a> MergeParts<'a> {
         comma_list(names.map(|name| format!("{name} = {alias}.{name}")))
     }
 
-    /// Whether a stored row can ever outrank an incoming one.
+    /// Whether a stored row can ever stay although an incoming one has its key.
     pub fn can_lose(&self) -> bool {
-        self.merge.only_if.is_some()
+        self.condition.is_some()
     }
 
     /// Whether the stored table has further columns. A replaced row must keep its values in them, so it
@@ -111,7 +112,7 @@ impl<'a> MergeParts<'a> {
     /// if the condition needs no others.
     pub fn wins_as(&self, alias: &str) -> Option<String> {
         let [new, old] = [alias, "t"].map(|alias| Bindings::of(self.dialect, alias, &self.target.columns));
-        self.renderer.pair_expr(&winning_condition(self.merge), &new, &old).ok()
+        self.renderer.pair_expr(&or_always(&self.condition), &new, &old).ok()
     }
 
     /// An `UPDATE` of the stored rows, then an `INSERT` of the new ones.
@@ -128,8 +129,8 @@ impl<'a> MergeParts<'a> {
     }
 }
 
-fn winning_condition(merge: &Merge) -> Expr {
-    merge.only_if.clone().unwrap_or(Expr::All(Vec::new()))
+fn or_always(condition: &Option<Expr>) -> Expr {
+    condition.clone().unwrap_or(Expr::All(Vec::new()))
 }
 
 pub(super) fn column_list(dialect: &dyn Dialect, columns: &[Column]) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mergeline_core::{
     Result,
     data::{Column, Value},
-    plan::{JoinKind, Measure, Merge, Node, Query, Scope, Table, Write},
+    plan::{JoinKind, Matching, Measure, Merge, Node, Query, Scope, Table, Write},
     sink::{COMMITS, Commit, Ddl},
 };
 
@@ -72,6 +72,8 @@ struct Builder<'a> {
     deferred_indexes: Vec<(&'a str, String)>,
     /// Temporary tables that this transaction has made, and must drop.
     scratch_tables: Vec<String>,
+    /// The shared queries that have been evaluated, each with the temporary table of its rows.
+    shared: Vec<(Query, Query)>,
 }
 
 impl<'a> Builder<'a> {
@@ -85,6 +87,7 @@ impl<'a> Builder<'a> {
             empty: BTreeSet::new(),
             deferred_indexes: Vec::new(),
             scratch_tables: Vec::new(),
+            shared: Vec::new(),
         }
     }
 
@@ -175,7 +178,9 @@ impl<'a> Builder<'a> {
     fn write(&mut self, write: &Write, writes: Role, deletes: Role) -> Result<()> {
         let table = write.table();
         let is_empty = self.empty.contains(table.name.as_str());
-        match write {
+        match &write.clone().with_rows(self.with_shared_evaluated(write.rows())?) {
+            Write::Delete(..) if is_empty => {}
+            Write::Delete(_, matching) => self.delete(table, &matching.scope, Some(matching), deletes)?,
             Write::Insert(_, rows) | Write::Replace(_, _, rows) if is_empty => {
                 self.fill(table, rows, writes)?
             }
@@ -215,11 +220,13 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// `rows` without a last anti-join to a table that is known to be empty, which no planner can know.
+    /// `rows` without the last anti-joins, if they are to tables that are known to be empty, which no planner can know.
     fn simplified(&self, rows: &Query) -> Query {
         match rows.node() {
             Node::Filter { input, predicate } => self.simplified(input).filter(predicate.clone()),
-            Node::Join { kind: JoinKind::Anti, left, right, .. } if self.is_empty(right) => left.clone(),
+            Node::Join { kind: JoinKind::Anti, left, right, .. } if self.is_empty(right) => {
+                self.simplified(left)
+            }
             _ => rows.clone(),
         }
     }
@@ -238,13 +245,27 @@ impl<'a> Builder<'a> {
     ) -> Result<()> {
         let reads_tables = rows.reads(&|node| matches!(node, Node::Scan(_)));
         let rows = if reads_tables { self.materialize(rows)? } else { rows.clone() };
-        let mut delete = format!("DELETE FROM {} AS t", self.dialect.table(&table.name));
-        if let Some(predicate) = scope.predicate() {
-            let stored = Bindings::of(self.dialect, "t", &table.columns);
-            delete = format!("{delete}\nWHERE {}", self.renderer.expr(&predicate, &stored)?);
-        }
-        self.push(delete, deletes);
+        self.delete(table, scope, None, deletes)?;
         self.insert(table, &rows, writes)
+    }
+
+    fn delete(
+        &mut self,
+        table: &Table,
+        scope: &Scope,
+        matching: Option<&Matching>,
+        role: Role,
+    ) -> Result<()> {
+        let stored = Bindings::of(self.dialect, "t", &table.columns);
+        let in_scope = scope.predicate().map(|predicate| self.renderer.expr(&predicate, &stored));
+        let matches = matching.map(|matching| self.renderer.is_matching(matching, &stored));
+        let conditions = in_scope.into_iter().chain(matches).collect::<Result<Vec<_>>>()?;
+        let mut sql = format!("DELETE FROM {} AS t", self.dialect.table(&table.name));
+        if !conditions.is_empty() {
+            sql = format!("{sql}\nWHERE {}", conditions.join("\n  AND "));
+        }
+        self.push(sql, role);
+        Ok(())
     }
 
     fn merge(&mut self, table: &Table, merge: &Merge, writes: Role, deletes: Role) -> Result<()> {
@@ -258,16 +279,37 @@ impl<'a> Builder<'a> {
         let (dialect, stored) = (self.dialect, self.commit.expected.get(&table.name));
         if let Some(is_delete) = &merge.delete_when {
             let rows = rows.clone().filter(is_delete.clone());
-            let parts = MergeParts::new(dialect, &self.renderer, table, stored, merge, &rows)?;
+            let parts =
+                MergeParts::new(dialect, &self.renderer, table, stored, merge.only_if.clone(), &rows)?;
             self.push(dialect.delete_matches(&parts), deletes);
         }
         let rows = without_deletes(rows, merge);
-        let Upsert { before, writes: statements, after } =
-            dialect.upsert(&MergeParts::new(dialect, &self.renderer, table, stored, merge, &rows)?);
+        let parts = MergeParts::new(dialect, &self.renderer, table, stored, merge.replaces_if(table), &rows)?;
+        let Upsert { before, writes: statements, after } = dialect.upsert(&parts);
         self.plain(before);
         statements.into_iter().for_each(|sql| self.push(sql, writes));
         self.plain(after);
         Ok(())
+    }
+
+    /// `rows`, reading a temporary table in place of each [shared](Query::shared) query.
+    fn with_shared_evaluated(&mut self, rows: &Query) -> Result<Query> {
+        let mut failure = None;
+        let rows = rows.map_steps(&mut |step| {
+            let Node::Shared(shared) = step else { return None };
+            self.evaluate_once(shared).map_err(|error| failure = Some(error)).ok()
+        });
+        failure.map_or(Ok(rows), Err)
+    }
+
+    fn evaluate_once(&mut self, shared: &Query) -> Result<Query> {
+        if let Some((_, kept)) = self.shared.iter().find(|(known, _)| known == shared) {
+            return Ok(kept.clone());
+        }
+        let rows = self.with_shared_evaluated(shared)?;
+        let kept = self.materialize(&rows)?;
+        self.shared.push((shared.clone(), kept.clone()));
+        Ok(kept)
     }
 
     /// Evaluates `rows` now, for statements that will change what it reads or that read it repeatedly.

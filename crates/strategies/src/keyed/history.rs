@@ -43,7 +43,7 @@ impl Keyed<'_> {
             .with(number(ROW), lit(0))
     }
 
-    /// Numbers each key's rows from its winner down. Unlike `latest`, it bears a version that is NULL.
+    /// Numbers each key's rows from its winner down.
     fn ranked(self, rows: Query, ties: &[&str]) -> Query {
         let order = self.order(ties).into_iter().map(SortKey::descending).collect();
         rows.window(&self.target.key, order, [(number(RANK), WindowFunction::RowNumber)])
@@ -92,10 +92,10 @@ impl Keyed<'_> {
     }
 
     /// Adds to `plan` what the batch does to the rows that are `visible` now.
-    pub(crate) fn previewed(self, plan: Plan, batch: &Batch, visible: Query, history: Query) -> Plan {
-        let live = |rows: Query| rows.filter(!col(DELETED)).select(&self.target.columns);
-        let kept = visible.join(JoinKind::Anti, batch.rows.clone(), &self.target.key, None);
-        plan.previewed(kept, live(self.standing(&history)), live(self.outcome(batch, &history)))
+    pub(crate) fn explained(self, plan: Plan, batch: &Batch, visible: Query, history: Query) -> Plan {
+        let live = [self.standing(&history), self.outcome(batch, &history)]
+            .map(|rows| rows.filter(!col(DELETED)).select(&self.target.columns));
+        self.options.deletes.explained(plan, self.target, batch, visible, live)
     }
 }
 

@@ -5,17 +5,20 @@
 //! later row of the batch.
 
 mod history;
+mod log;
 mod options;
+pub(crate) mod version;
 
 use std::time::UNIX_EPOCH;
 
+pub(crate) use log::Logged;
 use mergeline_core::{
     Batch, Compaction, Error, Result, Target,
     data::{Column, ColumnType, Value},
     helper_name,
     plan::{
-        DELETED, Expr, JoinKind, Merge, PartitionSet, Partitioning, Query, ROW, Scope, Table, Write, col,
-        lit, other,
+        DELETED, Expr, JoinKind, Merge, PartitionSet, Partitioning, Query, ROW, Scope, Table, any_differs,
+        col, lit, other,
     },
 };
 pub(crate) use options::KeyedOptions;
@@ -87,7 +90,7 @@ impl<'a> Keyed<'a> {
 
     /// `order_by`, if there is one, then the `ties` that settle the rest.
     fn order(self, ties: &[&str]) -> Vec<String> {
-        self.target.order_by.iter().cloned().chain(ties.iter().map(|name| name.to_string())).collect()
+        self.target.version().into_iter().chain(ties.iter().map(|name| name.to_string())).collect()
     }
 
     /// Each key's winner among some of the batch's `rows`.
@@ -117,31 +120,38 @@ impl<'a> Keyed<'a> {
 
     /// The `changes` for whose key `table` has no higher version.
     pub(crate) fn unless_outranked(self, changes: Query, table: &Table) -> Query {
-        let Some(version) = &self.target.order_by else { return changes };
+        let Some(is_newer) = version::outranks(&self.target.version(), other, col) else { return changes };
         let key = if table.partitioning.is_some() { self.join_key() } else { self.target.key.clone() };
-        changes.join(JoinKind::Anti, Query::scan(table), &key, Some(other(version).above(col(version))))
+        changes.join(JoinKind::Anti, Query::scan(table), &key, Some(is_newer))
     }
 
     /// A merge in which a change wins a tie, and beats a stored row that has no version.
     pub(crate) fn merge(self, winners: Query) -> Merge {
         let mut merge = Merge::new(winners);
-        merge.only_if = self
-            .target
-            .order_by
-            .as_ref()
-            .map(|version| other(version).is_null().or(col(version).at_least(other(version))));
+        merge.only_if = version::wins(&self.target.version(), col, other);
         merge
     }
 
-    /// Appends the batch to `log`. `history` is read only for partial updates.
-    pub(crate) fn append(self, log: Table, batch: &Batch, history: &Query) -> Write {
-        let changes = self.completed(batch, history).unwrap_or_else(|| batch.rows.clone());
-        let when = if batch.has_deletes {
-            col(DELETED).then_else(Expr::CommitTime, lit(Value::Null))
-        } else {
-            lit(Value::Null)
-        };
-        Write::Insert(log, changes.with(number(COMMIT), Expr::CommitNumber).with(deleted_at(), when))
+    pub(crate) fn is_snapshot(self) -> bool {
+        self.options.deletes.delete_missing
+    }
+
+    /// Those of the `visible` rows that a snapshot deletes, in the columns that a delete needs.
+    pub(crate) fn missing(self, batch: &Batch, visible: Query) -> Option<Query> {
+        let columns = self.columns_of_a_delete();
+        self.options.deletes.missing(self.target, batch, visible.select(&columns))
+    }
+
+    /// The key, the version and the partition column.
+    pub(crate) fn columns_of_a_delete(self) -> Vec<Column> {
+        let partition = self.target.partitioning.iter().map(|by| by.column.name.clone()).collect();
+        self.target.columns_among(&[self.target.key.clone(), self.target.version(), partition].concat())
+    }
+
+    /// Whether a change is no delete, and has all the values of the other row.
+    pub(crate) fn is_identical(self) -> Expr {
+        let values = self.target.columns.iter().filter(|column| !self.target.key.contains(&column.name));
+        (!col(DELETED)).and(!any_differs(values))
     }
 
     /// The rows to compact. A partition can be compacted alone only if it holds every version of its keys.

@@ -2,17 +2,23 @@
 
 use std::time::Duration;
 
-use mergeline_core::{Error, Intake, Result, quoted, spec::TargetSpec};
+use mergeline_core::{
+    Error, Intake, Result, quoted,
+    spec::{NameList, TargetSpec},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
+
+use crate::deletes::DeleteOptions;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct KeyedOptions {
-    /// The column whose highest value wins. Ties go to the later batch, then the later row.
-    order_by: Option<String>,
-    /// The bool column that marks a row as a delete. It is not stored.
-    delete_column: Option<String>,
+    /// The column whose highest value wins, or a list of them that is compared from the left. Ties go to the
+    /// later batch, then the later row.
+    order_by: Option<NameList>,
+    #[serde(flatten)]
+    pub(super) deletes: DeleteOptions,
     /// Lets `compact` forget deletes that were committed this long ago, such as `30d`. By default never.
     #[serde(deserialize_with = "duration")]
     #[schemars(with = "Option<String>")]
@@ -25,10 +31,12 @@ pub(crate) struct KeyedOptions {
 
 impl KeyedOptions {
     pub(crate) fn intake(&self, target: &TargetSpec, home: String) -> Result<Intake> {
-        let mut intake = Intake::new(home);
-        intake.keyed = true;
-        intake.order_by = self.order_by.clone();
-        intake.delete_column = self.delete_column.clone();
+        let mut intake = self.deletes.intake(home);
+        if let Some(NameList(names)) = &self.order_by {
+            let (first, rest) =
+                names.split_first().ok_or_else(|| Error::usage("`order_by` names no column"))?;
+            (intake.order_by, intake.then_by) = (Some(first.clone()), rest.to_vec());
+        }
         intake.sparse = self.partial_updates;
         if self.stable_partitions {
             let Some(partition_by) = &target.partition_by else {

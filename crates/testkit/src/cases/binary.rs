@@ -13,7 +13,7 @@ use mergeline_core::{Error, Result};
 use serde_json::{Map, Value as Json};
 use tempfile::TempDir;
 
-use super::play::{Command, Executor, PIPELINE_FILE, Shown};
+use super::play::{Command, Executor, PIPELINE_FILE, Said, Shown};
 use crate::sandbox::new_table_name;
 
 /// How long one command may take.
@@ -57,13 +57,13 @@ impl<'a> InFolder<'a> {
         Ok(Self { binary, folder: tempfile::tempdir().map_err(Error::from_cause)?, table: new_table_name() })
     }
 
-    /// The command's standard output. The two results are those of [`Executor::execute`].
-    async fn output_of(&self, command: &Command<'_>) -> Result<Result<Vec<u8>>> {
+    /// The command's output and its messages. The two results are those of [`Executor::execute`].
+    async fn output_of(&self, command: &Command<'_>) -> Result<Result<(Json, String)>> {
         let Binary { path, sink, .. } = self.binary;
         // Files, unlike pipes, never fill up while nothing reads them.
         let [stdout, stderr] = [".stdout", ".stderr"].map(|name| self.folder.path().join(name));
         let child = process::Command::new(absolute(path).map_err(Error::from_cause)?)
-            .args([command.verb, PIPELINE_FILE, "--sink", sink])
+            .args([command.verb, PIPELINE_FILE, "--sink", sink, "--output", "json"])
             .args(command.args)
             .envs(command.env)
             .current_dir(&self.folder)
@@ -75,7 +75,10 @@ impl<'a> InFolder<'a> {
         let status = wait_for(child).await.map_err(|error| Error::from_cause(error).at(command.verb))?;
         let message = fs::read_to_string(stderr).map_err(Error::from_cause)?;
         match status.code() {
-            Some(0) => fs::read(stdout).map(Ok).map_err(Error::from_cause),
+            Some(0) => {
+                let output = serde_json::from_slice(&fs::read(stdout).map_err(Error::from_cause)?);
+                Ok(Ok((output.map_err(Error::from_cause)?, message)))
+            }
             Some(1 | 2) => Ok(Err(Error::refused(message.trim_end()))),
             _ => Err(Error::fatal(format!("`{}` ended with {status}: {message}", command.verb))),
         }
@@ -105,14 +108,16 @@ impl Executor for InFolder<'_> {
         &self.table
     }
 
-    async fn execute(&mut self, command: &Command<'_>) -> Result<Result<()>> {
-        Ok(self.output_of(command).await?.map(drop))
+    async fn execute(&mut self, command: &Command<'_>) -> Result<Result<Said>> {
+        Ok(self
+            .output_of(command)
+            .await?
+            .map(|(reports, warnings)| Said { warnings, report: reports[0].clone() }))
     }
 
     async fn show(&mut self) -> Result<Shown> {
-        let args = ["--output", "json"].map(String::from);
-        let output = self.output_of(&Command { verb: "show", args: &args, env: &BTreeMap::new() }).await??;
-        let rows: Vec<Map<String, Json>> = serde_json::from_slice(&output).map_err(Error::from_cause)?;
+        let (rows, _) = self.output_of(&Command { verb: "show", args: &[], env: &BTreeMap::new() }).await??;
+        let rows: Vec<Map<String, Json>> = serde_json::from_value(rows).map_err(Error::from_cause)?;
         if let Some(count_rows) = self.binary.other_client {
             let count = count_rows(self.folder(), &self.table)?;
             if count != rows.len() {

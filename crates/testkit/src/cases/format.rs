@@ -39,6 +39,7 @@ pub(super) struct Case {
     target: Map<String, Json>,
     checks: Map<String, Json>,
     pub columns: String,
+    pub ignore: Vec<String>,
     #[serde(rename = "step")]
     pub steps: Vec<Step>,
 }
@@ -47,7 +48,9 @@ pub(super) struct Case {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Step {
-    run: Vec<String>,
+    run: Option<Vec<String>>,
+    files: BTreeMap<String, Vec<String>>,
+    pub change: Change,
     ext: Option<String>,
     encoding: Option<String>,
     eol: Option<String>,
@@ -55,8 +58,20 @@ pub(super) struct Step {
     pub env: BTreeMap<String, String>,
     pub strategy: Option<String>,
     pub fails: Option<Vec<String>>,
+    pub warns: Vec<String>,
+    pub report: Map<String, Json>,
     pub columns: Option<String>,
     pub rows: Option<Vec<String>>,
+}
+
+/// Keys of the pipeline that differ from a step on. An empty text removes one.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Change {
+    options: Map<String, Json>,
+    source: Map<String, Json>,
+    target: Map<String, Json>,
+    checks: Map<String, Json>,
 }
 
 /// One of the ways in which a case is played.
@@ -81,8 +96,8 @@ impl Written {
     pub(super) fn case(&self) -> Result<Case> {
         let case: Case =
             self.keys.clone().try_into().map_err(|error| Error::usage(error.message()).caused_by(error))?;
-        if case.steps.iter().all(|step| step.rows.is_none() && step.fails.is_none()) {
-            return Err(Error::usage("no step has `rows` or `fails`, so the case could never fail"));
+        if !case.steps.iter().any(Step::expects_something) {
+            return Err(Error::usage("no step expects anything, so the case could never fail"));
         }
         Ok(case)
     }
@@ -99,6 +114,16 @@ impl Case {
         match turn {
             Some(turn) => vec![all[turn % all.len()]],
             None => all,
+        }
+    }
+
+    pub(super) fn apply(&mut self, change: &Change) {
+        let ours = [&mut self.options, &mut self.source, &mut self.target, &mut self.checks];
+        for (keys, changed) in
+            ours.into_iter().zip([&change.options, &change.source, &change.target, &change.checks])
+        {
+            keys.extend(changed.clone());
+            keys.retain(|key, _| changed.get(key).is_none_or(|value| value != ""));
         }
     }
 
@@ -121,11 +146,24 @@ impl Variant<'_> {
 }
 
 impl Step {
-    /// The name and the bytes of the batch's file, if this is the step with that `number`.
-    pub(super) fn batch(&self, number: usize) -> Result<(String, Vec<u8>)> {
-        let name = format!("batch{number}.{}", self.ext.as_deref().unwrap_or("csv"));
+    fn expects_something(&self) -> bool {
+        self.rows.is_some() || self.fails.is_some() || !self.warns.is_empty() || !self.report.is_empty()
+    }
+
+    /// The name of the batch's file, if this is the step with that `number` and it has one.
+    pub(super) fn batch_name(&self, number: usize) -> Option<String> {
+        self.run.as_ref().map(|_| format!("batch{number}.{}", self.ext.as_deref().unwrap_or("csv")))
+    }
+
+    /// The path and the bytes of each file that the step writes.
+    pub(super) fn files(&self, number: usize) -> Result<Vec<(String, Vec<u8>)>> {
+        let files = self.batch_name(number).zip(self.run.clone()).into_iter().chain(self.files.clone());
+        files.map(|(name, lines)| self.bytes(&name, &lines).map(|bytes| (name, bytes))).collect()
+    }
+
+    fn bytes(&self, name: &str, lines: &[String]) -> Result<Vec<u8>> {
         let text: String =
-            self.run.iter().map(|line| format!("{line}{}", self.eol.as_deref().unwrap_or("\n"))).collect();
+            lines.iter().map(|line| format!("{line}{}", self.eol.as_deref().unwrap_or("\n"))).collect();
         let bytes = match self.encoding.as_deref().unwrap_or("utf-8") {
             "utf-8" => text.into_bytes(),
             "utf-8-sig" => format!("\u{feff}{text}").into_bytes(),
@@ -136,9 +174,9 @@ impl Step {
             }
         };
         if !name.ends_with(".gz") {
-            return Ok((name, bytes));
+            return Ok(bytes);
         }
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        Ok((name, encoder.write_all(&bytes).and_then(|()| encoder.finish()).map_err(Error::from_cause)?))
+        encoder.write_all(&bytes).and_then(|()| encoder.finish()).map_err(Error::from_cause)
     }
 }

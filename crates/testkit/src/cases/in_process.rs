@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use mergeline_core::{
-    Error, Load, Result,
+    Error, Load, Report, Result,
     spec::{Pipeline, PipelineFile, Project},
 };
 
 use super::{
     format::Case,
-    play::{Command, Executor, PIPELINE_FILE, Shown},
+    play::{Command, Executor, PIPELINE_FILE, Said, Shown},
 };
 use crate::sandbox::Sandbox;
 
@@ -34,6 +34,10 @@ fn read_pipeline(folder: &Path) -> Result<Pipeline> {
     PipelineFile::read(&Project::default(), &folder.join(PIPELINE_FILE))?.pipeline()
 }
 
+fn said(report: Report) -> Said {
+    Said { warnings: report.warnings.join("\n"), report: serde_json::json!(report) }
+}
+
 impl Executor for Sandbox<'_> {
     fn folder(&self) -> &Path {
         Sandbox::folder(self)
@@ -44,7 +48,7 @@ impl Executor for Sandbox<'_> {
     }
 
     /// The command's environment is not set, since all threads of the process would share it.
-    async fn execute(&mut self, command: &Command<'_>) -> Result<Result<()>> {
+    async fn execute(&mut self, command: &Command<'_>) -> Result<Result<Said>> {
         let load = load_from(command.args);
         let load = load.ok_or_else(|| Error::usage(format!("{:?} needs the binary", command.args)))?;
         let pipeline = match read_pipeline(self.folder()) {
@@ -52,8 +56,8 @@ impl Executor for Sandbox<'_> {
             Err(refusal) => return Ok(Err(refusal)),
         };
         match command.verb {
-            "run" => Ok(self.runner.run(&pipeline, &load).await.map(drop)),
-            "compact" => Ok(self.runner.compact(&pipeline, &load.partitions).await.map(drop)),
+            "run" => Ok(self.runner.run(&pipeline, &load).await.map(said)),
+            "compact" => Ok(self.runner.compact(&pipeline, &load.partitions).await.map(said)),
             other => Err(Error::usage(format!("`{other}` needs the binary"))),
         }
     }

@@ -20,10 +20,13 @@ use self::{
 };
 use crate::session::{Session, pipeline_from};
 
-const BUILT_IN: [&str; 3] = [
+const BUILT_IN: [&str; 6] = [
     include_str!("../../cases/strategies.toml"),
     include_str!("../../cases/input.toml"),
     include_str!("../../cases/edges.toml"),
+    include_str!("../../cases/modes.toml"),
+    include_str!("../../cases/mode_edges.toml"),
+    include_str!("../../cases/scd2.toml"),
 ];
 
 /// Rules that hold on every sink, in the format that `cases/README.md` in this crate describes.

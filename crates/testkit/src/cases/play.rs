@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 use mergeline_core::{Error, Result};
 use serde_json::{Map, Value as Json};
 
-use super::format::{Step, Variant};
+use super::format::{Case, Step, Variant};
 use crate::laws::must_fail;
 
 /// The name of the pipeline's file in a case's folder.
@@ -19,6 +19,13 @@ pub(super) struct Command<'a> {
     pub verb: &'a str,
     pub args: &'a [String],
     pub env: &'a BTreeMap<String, String>,
+}
+
+/// What a command that succeeded said.
+pub(super) struct Said {
+    pub warnings: String,
+    /// As `--output json` prints it.
+    pub report: Json,
 }
 
 /// What readers see, as `show --output json` prints it.
@@ -36,7 +43,7 @@ pub(super) trait Executor {
 
     /// The inner result is the command's. The outer one fails if the command could not be tried, or
     /// crashed, which no case may take for the refusal that it expects.
-    async fn execute(&mut self, command: &Command<'_>) -> Result<Result<()>>;
+    async fn execute(&mut self, command: &Command<'_>) -> Result<Result<Said>>;
 
     async fn show(&mut self) -> Result<Shown>;
 }
@@ -44,19 +51,41 @@ pub(super) trait Executor {
 /// What readers must see.
 struct Expected<'a> {
     columns: &'a str,
+    /// Further columns that may be there, with any values.
+    ignored: &'a [String],
     /// `None` if the case does not say.
     rows: Option<&'a [String]>,
 }
 
+/// The pipeline as a step leaves it.
+struct Current {
+    case: Case,
+    /// The last batch's file.
+    batch: String,
+}
+
+impl Current {
+    fn write(&self, strategy: &str, executor: &impl Executor) -> Result<()> {
+        let spec = self.case.pipeline(strategy, &self.batch, executor.table());
+        write_file(executor, PIPELINE_FILE, format!("{spec:#}").as_bytes())
+    }
+}
+
 pub(super) async fn play(variant: Variant<'_>, executor: &mut impl Executor) -> Result<()> {
-    let mut expected = Expected { columns: &variant.case.columns, rows: None };
+    let mut expected = Expected { columns: &variant.case.columns, ignored: &variant.case.ignore, rows: None };
+    let mut current = Current { case: variant.case.clone(), batch: "none.csv".into() };
     for (number, step) in (1..).zip(&variant.case.steps) {
         // After a refusal, the rows must be as before.
         if step.fails.is_none() {
-            let columns = step.columns.as_deref().unwrap_or(expected.columns);
-            expected = Expected { columns, rows: step.rows.as_deref() };
+            expected.columns = step.columns.as_deref().unwrap_or(expected.columns);
+            expected.rows = step.rows.as_deref();
         }
-        let result = play_step(variant, number, step, &expected, executor).await;
+        current.case.apply(&step.change);
+        current.batch = step.batch_name(number).unwrap_or(current.batch);
+        for (name, bytes) in step.files(number)? {
+            write_file(executor, &name, &bytes)?;
+        }
+        let result = play_step(variant, &current, step, &expected, executor).await;
         result.map_err(|error| error.at(format!("step {number}")))?;
     }
     Ok(())
@@ -64,21 +93,18 @@ pub(super) async fn play(variant: Variant<'_>, executor: &mut impl Executor) -> 
 
 async fn play_step(
     variant: Variant<'_>,
-    number: usize,
+    current: &Current,
     step: &Step,
     expected: &Expected<'_>,
     executor: &mut impl Executor,
 ) -> Result<()> {
-    let (batch, bytes) = step.batch(number)?;
-    fs::write(executor.folder().join(&batch), bytes).map_err(Error::from_cause)?;
-    let strategy = step.strategy.as_deref().unwrap_or(variant.strategy);
-    write_pipeline(Variant { strategy, ..variant }, &batch, executor)?;
+    current.write(step.strategy.as_deref().unwrap_or(variant.strategy), executor)?;
     let outcome = executor.execute(&Command { verb: "run", args: &step.args, env: &step.env }).await?;
     match &step.fails {
         Some(texts) => must_fail(outcome, texts)?,
-        None => outcome?,
+        None => outcome?.check(step)?,
     }
-    write_pipeline(variant, &batch, executor)?;
+    current.write(variant.strategy, executor)?;
     expected.check(executor).await?;
     if variant.compacts && step.fails.is_none() {
         executor.execute(&Command { verb: "compact", args: &[], env: &BTreeMap::new() }).await??;
@@ -87,16 +113,34 @@ async fn play_step(
     Ok(())
 }
 
-fn write_pipeline(variant: Variant<'_>, batch: &str, executor: &impl Executor) -> Result<()> {
-    let spec = variant.case.pipeline(variant.strategy, batch, executor.table());
-    fs::write(executor.folder().join(PIPELINE_FILE), format!("{spec:#}")).map_err(Error::from_cause)
+fn write_file(executor: &impl Executor, name: &str, bytes: &[u8]) -> Result<()> {
+    let path = executor.folder().join(name);
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(&path, bytes))
+        .map_err(Error::from_cause)
+}
+
+impl Said {
+    fn check(&self, step: &Step) -> Result<()> {
+        if let Some(text) = step.warns.iter().find(|text| !self.warnings.contains(*text)) {
+            return Err(Error::refused(format!("no warning has {text:?}: {:?}", self.warnings)));
+        }
+        match step.report.iter().find(|(key, wanted)| self.report[key] != **wanted) {
+            Some((key, wanted)) => {
+                Err(Error::refused(format!("{key} is {}, wanted {wanted}", self.report[key])))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 impl Expected<'_> {
     async fn check(&self, executor: &mut impl Executor) -> Result<()> {
         let Some(wanted) = self.rows else { return Ok(()) };
         let (shown, names) = (executor.show().await?, self.columns.split('|').collect::<Vec<_>>());
-        if let Some(columns) = shown.columns
+        let compared = shown.columns.map(|all| all.into_iter().filter(|name| !self.ignored.contains(name)));
+        if let Some(columns) = compared.map(Vec::from_iter)
             && sorted(&columns) != sorted(&names)
         {
             return Err(Error::refused(format!("columns {columns:?}, wanted {names:?}")));

@@ -3,11 +3,14 @@
 //! They read the staged rows and the tables as they are, without the target's lock. So those whose answer
 //! a rival's commit could change are handed on, to be part of this one.
 
+mod local_days;
+mod offline;
 mod removed_share;
 mod user;
 mod violations;
 
-pub(super) use user::check_min_rows;
+pub(super) use local_days::local_days;
+pub(super) use user::check_size;
 
 use self::violations::{must_hold, reads_tables};
 use super::{
@@ -70,9 +73,10 @@ pub(super) async fn check(
         (run.pipeline.checks.max_removed_share, &effect, &decision.batch)
         && !run.only_plans
     {
-        let limit = removed_share::Limit { most, target: &destination.target, preview };
+        let is_snapshot = run.pipeline.intake.snapshot.is_some();
+        let limit = removed_share::Limit { most, target: &destination.target, batch, preview, is_snapshot };
         limit.check(sink, stored).await?;
-        conditions.push(limit.violations(batch));
+        conditions.push(limit.violations());
     }
     Ok(Verdict { conditions, warnings: warnings.collect() })
 }

@@ -1,48 +1,86 @@
 //! The check `max_removed_share`. With a key, it limits the share of the table's keys that vanish.
-//! Without one, it limits how much each partition shrinks.
+//! Without one, it limits how much each thing shrinks that is replaced: a group, a partition or the table.
 
 use std::collections::BTreeMap;
 
-use super::violations::{EXAMPLES, before_ddl};
+use super::violations::EXAMPLES;
 use crate::{
     Batch, Error, Result, Target,
     data::{Column, ColumnType},
     partition::Partition,
     plan::{Aggregate, Expr, JoinKind, PartitionSet, Partitioning, Preview, Query, col, lit},
-    run::{count::count_by_partition, target::Stored},
+    run::{
+        count::count_by_partition,
+        read::{before_ddl, count_in, example, fetch_some},
+        target::Stored,
+    },
     sink::Sink,
 };
 
 /// In a query, a share is counted in this many parts, since plans have no division.
 const PARTS: i64 = 1_000_000;
-const GROUP: &str = "_ml_group";
+const PLACE: &str = "_ml_place";
+const BEFORE: &str = "_ml_before";
 const EXCESS: &str = "_ml_excess";
 
 type Counts = BTreeMap<Partition, u64>;
+
+/// A loss of rows that is over the limit.
+struct Loss {
+    place: String,
+    lost: u64,
+    rows: u64,
+}
 
 /// The limit for one batch.
 pub(super) struct Limit<'a> {
     pub most: f64,
     pub target: &'a Target,
+    pub batch: &'a Batch,
     pub preview: &'a Preview,
+    pub is_snapshot: bool,
 }
 
 impl Limit<'_> {
     /// Refuses a batch that removes too much, with the figures.
     pub(super) async fn check(&self, sink: &mut dyn Sink, stored: &Stored) -> Result<()> {
-        let (most, by) = (self.most, self.partitioning());
-        let (before, lost) = self.before_and_lost(sink, stored).await?;
-        let excesses = before.iter().filter_map(|(partition, &rows)| {
-            let lost = *lost.get(partition).filter(|&&lost| lost as f64 / rows as f64 > most)?;
-            let place = by.map_or("the table".into(), |by| format!("the partition {}", by.label(*partition)));
-            Some(format!("\n  {place} would lose {lost} of {rows} rows"))
-        });
-        match excesses.take(EXAMPLES as usize).collect::<String>() {
-            none if none.is_empty() => Ok(()),
-            list => Err(Error::refused(format!("check `max_removed_share: {most}` failed:{list}")).with_hint(
-                "nothing was written; if the export is whole, raise the limit in the pipeline and run it again",
-            )),
+        let losses = match self.target.replace_by.is_empty() {
+            true => self.losses(sink, stored).await?,
+            false => self.losses_of_groups(sink, stored).await?,
+        };
+        if losses.is_empty() {
+            return Ok(());
         }
+        let list: String = (losses.iter().take(EXAMPLES as usize))
+            .map(|Loss { place, lost, rows }| format!("\n  {place} would lose {lost} of {rows} rows"))
+            .collect();
+        Err(Error::refused(format!("check `max_removed_share: {}` failed:{list}", self.most)).with_hint(
+            "nothing was written; if the export is whole, raise the limit in the pipeline and run it again",
+        ))
+    }
+
+    async fn losses(&self, sink: &mut dyn Sink, stored: &Stored) -> Result<Vec<Loss>> {
+        let ((before, lost), by) = (self.before_and_lost(sink, stored).await?, self.partitioning());
+        let losses = before.into_iter().filter_map(|(partition, rows)| {
+            let lost = *lost.get(&partition).filter(|&&lost| lost as f64 / rows as f64 > self.most)?;
+            let place = by.map_or("the table".into(), |by| format!("the partition {}", by.label(partition)));
+            Some(Loss { place, lost, rows })
+        });
+        Ok(losses.collect())
+    }
+
+    /// There may be millions of groups, so only the sink looks at them all.
+    async fn losses_of_groups(&self, sink: &mut dyn Sink, stored: &Stored) -> Result<Vec<Loss>> {
+        let group = self.target.columns_among(&self.target.replace_by);
+        let labels = self.batch.partitions.as_ref().map(PartitionSet::labels).unwrap_or_default();
+        let found = fetch_some(sink, before_ddl(stored.catalog(), &self.violations()), EXAMPLES).await?;
+        let losses = found.iter().map(|row| {
+            let [at, rows, excess] = [0, 1, 2].map(|at| count_in(&row[group.len() + at]));
+            let within = labels.get(at as usize).map(|label| format!(" in the partition {label}"));
+            let place = format!("the group {}{}", example(&group, row), within.unwrap_or_default());
+            Loss { place, lost: (excess + rows * self.allowed() as u64) / PARTS as u64, rows }
+        });
+        Ok(losses.collect())
     }
 
     async fn before_and_lost(&self, sink: &mut dyn Sink, stored: &Stored) -> Result<(Counts, Counts)> {
@@ -63,28 +101,35 @@ impl Limit<'_> {
         Ok((count(sink, stored, &self.all_rows(), None).await?, lost))
     }
 
-    /// The same limit as one query, which has a row if it is passed. Each row has a weight, such that the
-    /// sum in a group is the rows lost, less the share of the rows that may be lost.
-    pub(super) fn violations(&self, batch: &Batch) -> Query {
-        // Rounded up, so that what `check` lets through is never stopped here.
-        let allowed = (self.most * PARTS as f64).ceil() as i64;
-        let group = self.partitioning().and(batch.partitions.as_ref()).map_or(lit(0), partition_number);
+    /// The same limit as one query, which has a row wherever it is passed. Each row has a weight, such that
+    /// their sum is the rows lost, less the share of the rows that may be lost.
+    pub(super) fn violations(&self) -> Query {
+        let (Preview { outgoing, incoming, .. }, allowed) = (self.preview, self.allowed());
         let weighted = match self.target.key.is_empty() {
-            true => {
-                [(self.preview.outgoing.clone(), PARTS - allowed), (self.preview.incoming.clone(), -PARTS)]
-            }
-            false => [(self.removed(), PARTS), (self.all_rows(), -allowed)],
+            true => [(outgoing.clone(), 1, PARTS - allowed), (incoming.clone(), 0, -PARTS)],
+            false => [(self.removed(), 0, PARTS), (self.all_rows(), 1, -allowed)],
         };
-        let [group_column, excess] = [GROUP, EXCESS].map(|name| Column::new(name, ColumnType::Int64));
-        let [lost, spared] = weighted.map(|(rows, weight)| {
-            rows.project([(group_column.clone(), group.clone()), (excess.clone(), lit(weight))])
+        let place_of_row = self.partitioning().and(self.batch.partitions.as_ref()).map_or(lit(0), place_in);
+        let [place, before, excess] =
+            [PLACE, BEFORE, EXCESS].map(|name| Column::new(name, ColumnType::Int64));
+        let mut group = self.target.columns_among(&self.target.replace_by);
+        let [lost, spared] = weighted.map(|(rows, was_there, weight)| {
+            let own = [(&place, place_of_row.clone()), (&before, lit(was_there)), (&excess, lit(weight))];
+            let values = group.iter().map(|column| (column, col(&column.name))).chain(own);
+            rows.project(values.map(|(column, value)| (column.clone(), value)))
         });
-        let sums = lost.union(spared).aggregate(&[group_column], [(excess, Aggregate::Sum(col(EXCESS)))]);
-        sums.filter(col(EXCESS).above(lit(0)))
+        group.push(place);
+        let sums = [before, excess].map(|column| (column.clone(), Aggregate::Sum(col(column.name))));
+        lost.union(spared).aggregate(&group, sums).filter(col(EXCESS).above(lit(0)))
+    }
+
+    /// The share in parts. It is rounded up, so that what `losses` lets through is never stopped in a query.
+    fn allowed(&self) -> i64 {
+        (self.most * PARTS as f64).ceil() as i64
     }
 
     fn partitioning(&self) -> Option<&Partitioning> {
-        self.target.partitioning.as_ref().filter(|_| self.target.key.is_empty())
+        self.target.partitioning.as_ref().filter(|_| self.target.key.is_empty() && !self.is_snapshot)
     }
 
     fn removed(&self) -> Query {
@@ -108,24 +153,13 @@ async fn count(
     by: Option<&Partitioning>,
 ) -> Result<Counts> {
     let mut counts = Counts::new();
-    for group in count_by_partition(sink, before_ddl(stored, rows), by, Vec::new()).await? {
+    for group in count_by_partition(sink, before_ddl(stored.catalog(), rows), by, Vec::new()).await? {
         *counts.entry(group.partitions[0]).or_default() += group.rows;
     }
     Ok(counts)
 }
 
 /// The place of a row's partition in `set`, or -1 if it lies in another.
-fn partition_number(set: &PartitionSet) -> Expr {
-    let members: Vec<Partition> = set.members.iter().copied().collect();
-    Expr::InPartitions(set.clone()).then_else(place_among(set.partitioning(), &members, 0), lit(-1))
-}
-
-/// It halves the `members`, since engines limit how deep an expression may nest.
-fn place_among(by: &Partitioning, members: &[Partition], first: i64) -> Expr {
-    if members.len() <= 1 {
-        return lit(first);
-    }
-    let (lower, upper) = members.split_at(members.len() / 2);
-    Expr::InPartitions(PartitionSet::new(by, lower.iter().copied()))
-        .then_else(place_among(by, lower, first), place_among(by, upper, first + lower.len() as i64))
+fn place_in(set: &PartitionSet) -> Expr {
+    Expr::InPartitions(set.clone()).then_else(set.place_of_row(), lit(-1))
 }

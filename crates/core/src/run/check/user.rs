@@ -6,19 +6,27 @@ use crate::{
     data::{Column, Value},
     error::{listed, quoted},
     plan::{Check, DELETED, Expr, JoinKind, Plan, Preview, Query, col},
-    run::target::duplicates,
+    run::{stage::Facts, target::duplicates},
     spec::Pipeline,
     strategy::named_column,
 };
 
 const HINT: &str = "nothing was written; mend the batch, or change `checks`";
 
-pub(in crate::run) fn check_min_rows(pipeline: &Pipeline, rows: u64) -> Result<()> {
-    let least = pipeline.checks.min_rows;
-    if rows >= least {
-        return Ok(());
+/// Refuses a batch that has too few rows.
+pub(in crate::run) fn check_size(pipeline: &Pipeline, facts: &Facts) -> Result<()> {
+    let (least, rows, intake) = (pipeline.checks.min_rows, facts.accepted, &pipeline.intake);
+    if rows < least {
+        let message = format!("check `min_rows: {least}` failed: the batch has {rows}");
+        return Err(Error::refused(message).with_hint(HINT));
     }
-    Err(Error::refused(format!("check `min_rows: {least}` failed: the batch has {rows}")).with_hint(HINT))
+    match intake.snapshot {
+        Some(option) if rows + facts.rejected == 0 && !intake.allow_empty => {
+            Err(Error::refused(format!("the batch has no rows, so `{option}` would empty the table"))
+                .with_hint("nothing was written; if that is meant, give the strategy `allow_empty: true`"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The plan's preview. Without one, only the checks of single rows can be run, on the batch itself.
@@ -32,6 +40,7 @@ pub(super) fn preview(pipeline: &Pipeline, target: &Target, batch: &Batch, plan:
             kept: Query::empty(&target.columns),
             outgoing: Query::empty(&target.columns),
             incoming: batch.rows.clone().filter(!col(DELETED)).select(&target.columns),
+            past: None,
         }),
         (None, Some((check, _))) => {
             let strategy = pipeline.strategy_name();
@@ -82,12 +91,13 @@ fn accepted_value(column: &Column, text: &str) -> Result<Value> {
     })
 }
 
-/// The incoming rows for which `is_wrong` holds: first the offending `column`, then what finds its row.
+/// The rows to be stored for which `is_wrong` holds: first the offending `column`, then what finds its row.
 fn rows_where(target: &Target, preview: &Preview, column: &Column, is_wrong: Expr) -> Query {
     let others = target.columns.iter().filter(|other| other.name != column.name);
     let (key, rest): (Vec<_>, Vec<_>) = others.partition(|other| target.key.contains(&other.name));
     let shown: Vec<Column> = [column].into_iter().chain(key).chain(rest).take(6).cloned().collect();
-    preview.incoming.clone().filter(is_wrong).select(&shown)
+    let rows = preview.past.iter().cloned().fold(preview.incoming.clone(), Query::union);
+    rows.filter(is_wrong).select(&shown)
 }
 
 /// The incoming values of `columns` that the table would have more than once.

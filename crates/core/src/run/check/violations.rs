@@ -5,7 +5,7 @@ use crate::{
     plan::{Check, Node, Query},
     run::{
         context::Run,
-        read::{example, fetch_some, scan_as_stored},
+        read::{before_ddl, example, fetch_some},
         target::Stored,
     },
     sink::Sink,
@@ -24,18 +24,13 @@ pub(super) async fn must_hold(
     if run.only_plans && check.violations.reads(&|node| matches!(node, Node::Staged(_))) {
         return Ok(());
     }
-    let rows = fetch_some(sink, before_ddl(stored, &check.violations), EXAMPLES).await?;
+    let rows = fetch_some(sink, before_ddl(stored.catalog(), &check.violations), EXAMPLES).await?;
     if rows.is_empty() {
         return Ok(());
     }
     let examples: String =
         rows.iter().map(|row| format!("\n  {}", example(check.violations.columns(), row))).collect();
     Err(Error::refused(format!("{}, such as:{examples}", check.problem)).with_hint(&check.hint))
-}
-
-/// `query` over the tables as they are.
-pub(super) fn before_ddl(stored: &Stored, query: &Query) -> Query {
-    query.map_scans(&|table| scan_as_stored(stored.catalog(), table))
 }
 
 pub(super) fn reads_tables(query: &Query) -> bool {

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Result,
-    plan::{Layout, PartitionSet, Query, Tally, Write, col, lit},
+    plan::{Layout, PartitionSet, Query, Write, col, lit},
     sink::{Abilities, Commit, Sink},
 };
 
@@ -55,8 +55,8 @@ pub(super) fn assemble(
     let (ledger, destination) = (&stored.ledger, decision.destination.as_ref());
     let partitions = decision.batch.as_ref().and_then(|batch| batch.partitions.clone());
     report.partitions.extend(partitions.iter().flat_map(PartitionSet::labels));
-    report.warnings.extend(decision.warnings.iter().cloned().chain(verdict.warnings));
-    report.counts_stale = decision.plan.steps.iter().any(|step| step.tally == Tally::Changes);
+    report.warnings.extend(decision.warnings.iter().chain(&decision.plan.warnings).cloned());
+    report.warnings.extend(verdict.warnings);
     report.checkpoint = remembered.checkpoint.map(String::from);
 
     let upgrade = upgrade(ledger);

@@ -9,7 +9,7 @@ use crate::{
         ledger::Ledger,
         report::{Outcome, Progress, Report},
     },
-    sink::{Commit, Effect, Receipt, Sink},
+    sink::{Commit, Receipt, Sink},
 };
 
 /// Sends a run's commits, and remembers how they ended.
@@ -46,7 +46,7 @@ impl Sender {
         match result {
             Ok(receipt) => {
                 CrashPoint::AfterCommit.reached().await;
-                Ok(report.with_counts(receipt.number, Effect::total(&commit.steps, &receipt.effects)))
+                Ok(report.with_receipt(&commit.steps, &receipt))
             }
             Err(error) => {
                 self.is_in_doubt |= error.kind() == ErrorKind::Unknown;

@@ -12,7 +12,7 @@ use crate::{
     data::{Column, ColumnType, find_column, fold_name, same_name},
     error::quoted,
     plan::{Aggregate, Expr, Query},
-    run::{context::staging_name, count::cell, read::fetch},
+    run::{context::staging_name, count::cell, delete_column::DeleteColumn, read::fetch},
     sink::{Select, Sink},
     source::FoundColumn,
     spec::OnSchemaChange,
@@ -99,7 +99,8 @@ fn as_format_1_hashed(Request { run, stored, .. }: &Request<'_>, rows: &Query) -
             || partitioning.iter().any(|by| by.column.name == column.name)
     });
     let widths = BTreeSet::from([columns.len(), last_needed.map_or(0, |at| at + 1)]);
-    let typed = widths.into_iter().map(|width| typed_rows(rows, &columns[..width], run.pipeline));
+    let deletes = DeleteColumn::of(run.pipeline, &columns, rows.columns())?;
+    let typed = widths.into_iter().map(|width| typed_rows(rows, &columns[..width], deletes.as_ref()));
     let hashed = typed.map(|typed| match partitioning.as_ref().map(cell) {
         Some((column, value)) => typed.with(column, value),
         None => typed,

@@ -9,9 +9,13 @@ use super::{
 };
 use crate::{
     CancellationToken, Error, Result,
-    run::{context::blocking, target::known_columns},
+    run::{
+        context::blocking,
+        target::{known_columns, required_columns},
+    },
     sink::Sink,
     source::{FileIdentity, ReadRequest, Source},
+    spec::Pipeline,
 };
 
 pub(super) async fn open(
@@ -68,23 +72,24 @@ async fn identify(source: Arc<dyn Source>, cancel: CancellationToken) -> Result<
 
 fn read_request(Request { run, stored, .. }: &Request<'_>, files: Vec<usize>) -> ReadRequest {
     let pipeline = run.pipeline;
-    let not_null =
-        stored.relations.home(pipeline).filter(|_| !pipeline.intake.sparse).map(|home| &home.not_null);
-    let required = (pipeline.target.primary_key.iter())
-        .chain(&pipeline.intake.order_by)
-        .chain(&pipeline.intake.required)
-        .chain(not_null.into_iter().flatten());
+    let required =
+        required_columns(pipeline).map(|(name, _)| name).chain(stored.relations.not_null(pipeline));
+    let required = required.cloned().collect();
     let stored = stored.relations.columns(pipeline).unwrap_or_default();
     ReadRequest {
         files,
-        required: required.cloned().collect(),
+        required,
         partition_column: pipeline.target.partition_by.as_ref().map(|by| by.field.clone()),
         columns: known_columns(pipeline, &stored),
         stored: stored.into_iter().map(|column| column.name).collect(),
-        header_names: match &pipeline.target.partition_by {
-            Some(by) if !pipeline.intake.keyed => vec![by.field.clone()],
-            _ => pipeline.target.primary_key.clone(),
-        },
+        header_names: header_names(pipeline),
         cancel: run.cancel.clone(),
     }
+}
+
+/// The key or, for a strategy that has no use for one, the columns that say where a row goes.
+fn header_names(pipeline: &Pipeline) -> Vec<String> {
+    let partition = pipeline.target.partition_by.iter().map(|by| &by.field);
+    let places: Vec<String> = partition.chain(&pipeline.intake.replace_by).cloned().collect();
+    if pipeline.intake.keyed || places.is_empty() { pipeline.target.primary_key.clone() } else { places }
 }

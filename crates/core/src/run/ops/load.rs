@@ -7,7 +7,7 @@ use crate::{
     Result,
     error::quoted,
     run::{
-        check::{check, check_min_rows},
+        check::{check, check_size, local_days},
         commit::{Remembered, assemble},
         context::Run,
         decide::decide,
@@ -16,8 +16,9 @@ use crate::{
         open::{Extracted, Opened, Opening, open},
         report::{Outcome, Report},
         request::Load,
-        stage::{Staged, locate_refused_row, stage, stage_files},
+        stage::{Facts, Staged, locate_refused_row, stage, stage_files},
         target::{Resolved, check_home, resolve},
+        unchanged,
     },
     sink::{Action, Sink},
     source::SourceContext,
@@ -56,22 +57,24 @@ impl Operation for Load {
             }
         };
         if opened.found.is_empty() && stored.relations.home(pipeline).is_none() {
-            check_min_rows(pipeline, 0)?;
+            check_size(pipeline, &Facts::default())?;
             return Ok(report.warn("the batch is empty, so nothing changed"));
         }
         let resolved = resolve(sink, pipeline, self, stored, &opened.found, &opened.description).await?;
 
         let staged = stage(run, sink, &opened, &resolved).await?;
-        check_min_rows(pipeline, staged.facts.accepted)?;
+        check_size(pipeline, &staged.facts)?;
         let files = stage_files(run, sink, &opened.new_files).await?;
         let remembered = Remembered { files, ..Remembered::of(pipeline, self, &ownership, &opened, &staged) };
-        let report = with_rows(report, pipeline, &opened, &resolved, &staged);
+        let mut report = with_rows(report, pipeline, &opened, &resolved, &staged);
 
         let decision = decide(pipeline, &resolved, &staged)?;
         if decision.changes_nothing(&resolved) && !remembered.needs_commit() {
             return Ok(decision.warnings.iter().fold(report, Report::warn));
         }
         let verdict = check(run, sink, &resolved.stored, &decision, &staged.checks).await?;
+        report.warnings.extend(local_days(run, sink, &resolved, &staged.facts, &decision).await?);
+        report.rows_unchanged = unchanged::count_before(run, sink, &resolved.stored, &decision).await?;
         let proposal =
             assemble(run, sink.abilities(), &resolved.stored, &decision, verdict, &remembered, report)?;
         if run.only_plans {
@@ -82,7 +85,7 @@ impl Operation for Load {
             Err(error) => {
                 Err(locate_refused_row(run, sink, &opened, &resolved, &proposal.commit, error).await)
             }
-            sent => sent,
+            Ok(report) => Ok(unchanged::count_after(sink, &decision, report).await),
         }
     }
 }
@@ -110,9 +113,16 @@ fn with_rows(
     if rejected == 0 {
         return report;
     }
-    let advice = match pipeline.intake.named_partitions {
-        true => "; once they are mended, load their whole partitions again, and not them alone",
-        false => "",
+    let intake = &pipeline.intake;
+    let advice = match intake.snapshot {
+        Some(_) => "; once they are mended, load the whole batch again, and not them alone",
+        None if !intake.replace_by.is_empty() => {
+            "; once they are mended, load their whole groups again, and not them alone"
+        }
+        None if intake.named_partitions => {
+            "; once they are mended, load their whole partitions again, and not them alone"
+        }
+        None => "",
     };
     let table = quoted(&resolved.stored.ledger.tables.rejects.name);
     report.warn(format!("{rejected} bad row(s) go to {table}{advice}"))
@@ -128,8 +138,9 @@ async fn tell_source(run: &Run<'_>, checkpoint: Option<String>) -> Option<String
 
 /// Without a key, a landing folder's new files replace whole partitions, with the rows of earlier files.
 fn replaced_files(pipeline: &Pipeline, report: &Report) -> Option<String> {
+    let goes_by_partition = !pipeline.intake.keyed && pipeline.intake.replace_by.is_empty();
     let rows = report
         .rows_deleted
-        .filter(|&rows| rows > 0 && pipeline.source.only_new_files && !pipeline.intake.keyed)?;
+        .filter(|&rows| rows > 0 && pipeline.source.only_new_files && goes_by_partition)?;
     Some(format!("the new files replaced {rows} row(s) of earlier files, which are not read again"))
 }

@@ -1,7 +1,7 @@
 //! Show: the rows of the table or view that readers query. It only reads.
 
 use crate::{
-    Error, Result, Target,
+    Error, Result,
     data::{Column, find_column},
     error::quoted,
     plan::{Layout, Query, SortKey, Table},
@@ -38,7 +38,7 @@ pub(in crate::run) async fn show(
     }
     let columns = readers_columns(&stored, layout, name, relation);
     let partitioning = target.partitioning.clone().filter(|by| columns.contains(&by.column));
-    let order = order(target, &columns);
+    let order = order(&destination, &columns);
     let query = Query::scan(&Table { partitioning, ..Table::new(name, columns) });
     sink.read(&Read { query, order, limit })
         .await
@@ -65,9 +65,10 @@ fn is_yet_to_get(stored: &Stored, table: &Table, column: &str) -> bool {
             .is_some_and(|found| find_column(&found.columns, column).is_none())
 }
 
-fn order(target: &Target, columns: &[Column]) -> Vec<SortKey> {
+fn order(Destination { target, layout }: &Destination, columns: &[Column]) -> Vec<SortKey> {
     let partition = target.partitioning.iter().map(|by| &by.column.name);
-    let leading = target.key.iter().chain(&target.order_by).chain(partition);
+    let own_key = layout.tables.iter().filter(|table| table.name == target.name).flat_map(|table| &table.key);
+    let leading = target.key.iter().chain(own_key).chain(&target.order_by).chain(partition);
     let others = columns.iter().filter(|column| column.ty.is_comparable()).map(|column| &column.name);
     leading.filter(|name| has_column(columns, name)).chain(others.take(4)).map(SortKey::ascending).collect()
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, new_null_array};
+use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, new_null_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
 
 use super::{
+    assumed::Assumed,
     rejects::{self, Tolerance},
     rules::{Faults, Rules},
     staged::Facts,
@@ -20,12 +21,14 @@ use crate::{
     plan::{DELETED, PartitionSet, Partitioning, ROW},
     run::target::Resolved,
     source::{BadRow, Chunk},
+    spec::Pipeline,
 };
 
 pub(super) struct Collector {
     target: Target,
     named: Option<PartitionSet>,
     rules: Rules,
+    assumed: Vec<Assumed>,
     tolerance: Tolerance,
     /// That of the staging table.
     schema: SchemaRef,
@@ -35,24 +38,35 @@ pub(super) struct Collector {
 
 impl Collector {
     /// Fills a staging table that has the `columns`: the target's, and any of the runner's own.
-    pub(super) fn new(resolved: &Resolved, rules: Rules, tolerance: Tolerance, columns: &[Column]) -> Self {
+    pub(super) fn new(pipeline: &Pipeline, resolved: &Resolved, rules: Rules, columns: &[Column]) -> Self {
         let target = resolved.destination.target.clone();
-        let keys = UniqueKeys::new(&target.key_columns().collect::<Vec<_>>());
-        let (named, schema) = (resolved.named.clone(), arrow_schema(columns));
-        Self { target, named, rules, tolerance, schema, keys, facts: Facts::default() }
+        Self {
+            named: resolved.named.clone(),
+            assumed: Assumed::all(pipeline, resolved, &rules),
+            tolerance: Tolerance::of(&pipeline.source),
+            schema: arrow_schema(columns),
+            keys: UniqueKeys::new(&target.columns_among(&target.key).iter().collect::<Vec<_>>()),
+            facts: Facts::default(),
+            target,
+            rules,
+        }
     }
 
     pub(super) fn rows_read(&self) -> u64 {
         self.facts.accepted + self.facts.rejected
     }
 
-    pub(super) fn finish(self) -> Facts {
-        Facts { keys_are_unique: self.keys.proves_unique(), ..self.facts }
+    pub(super) fn finish(self) -> Result<Facts> {
+        self.assumed.iter().try_for_each(Assumed::check)?;
+        Ok(Facts { keys_are_unique: self.keys.proves_unique(), ..self.facts })
     }
 
     /// The rejects and the accepted rows of a `chunk` of `file`, as far as there are any.
     pub(super) fn take(&mut self, file: &str, chunk: Chunk) -> Result<Vec<RecordBatch>> {
         let Chunk { mut rows, mut bad, absent, origin, .. } = chunk;
+        for column in &mut self.assumed {
+            column.see(file, &self.rules.columns, &rows, &mut bad);
+        }
         let (faults, deletes) = (self.rules.faults(&rows), self.rules.deletes(&rows));
         if rows.num_rows() > 0 && !absent.is_empty() {
             let only_deletes = deletes.count_set_bits() == rows.num_rows();
@@ -89,7 +103,11 @@ impl Collector {
         let mut current = 0..0;
         for row in 0..rows.num_rows() {
             let position = Partitioning::position(&by.column.ty.value_at(rows.column(at), row));
-            if position.map_or(deletes.value(row), |at| current.contains(&at)) || faults.contains_key(&row) {
+            if faults.contains_key(&row) {
+                continue;
+            }
+            self.facts.add_position(position);
+            if position.map_or(deletes.value(row), |at| current.contains(&at)) {
                 continue;
             }
             let partition = position.map_or(Partition::Null, |at| by.containing(at));
@@ -106,6 +124,8 @@ impl Collector {
         let users = self.target.columns.iter().zip(rows.columns());
         let key = users.clone().filter(|(column, _)| self.target.key.contains(&column.name));
         self.keys.see(&key.map(|(_, array)| array).collect::<Vec<_>>());
+        let mut groups = users.clone().filter(|(column, _)| self.target.replace_by.contains(&column.name));
+        self.facts.has_null_group |= groups.any(|(_, array)| array.null_count() > 0);
         let numbers = self.facts.accepted as i64..self.facts.accepted as i64 + count as i64;
         self.facts.accepted += count as u64;
         self.facts.deletes += deletes.count_set_bits() as u64;
@@ -130,7 +150,7 @@ pub(super) fn staged_columns(
     numbers_rows: bool,
 ) -> Vec<Column> {
     let users = target.columns.iter().map(|column| (column.name.as_str(), column.ty.clone()));
-    let flag = rules.has_delete_column().then_some((DELETED, ColumnType::Bool));
+    let flag = rules.delete_column().map(|_| (DELETED, ColumnType::Bool));
     let number = numbers_rows.then_some((ROW, ColumnType::Int64));
     let rejects = rejects::COLUMNS.into_iter().filter(|_| tolerance.quarantines());
     users.chain(flag).chain(number).chain(rejects).map(|(name, ty)| Column::new(name, ty)).collect()

@@ -1,6 +1,7 @@
 //! The phase *stage*: a batch's rows reach a staging table in the target's types. On the way, bad rows are
 //! sorted out, and what a strategy is told of the others is learned: partitions, deletes and unique keys.
 
+mod assumed;
 mod collector;
 mod query;
 mod query_rules;
@@ -12,7 +13,7 @@ mod stream;
 mod unique_keys;
 
 pub(super) use refused_row::locate_refused_row;
-pub(super) use staged::Staged;
+pub(super) use staged::{Facts, Staged};
 pub(super) use stream::stage_files;
 
 use super::{

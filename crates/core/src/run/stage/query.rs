@@ -2,6 +2,7 @@
 //! rows on their way is asked by queries here.
 
 use super::{
+    assumed::Assumed,
     query_rules::refuse_bad_rows,
     rules::{Faults, Rules},
     staged::{Facts, Staged},
@@ -26,9 +27,10 @@ pub(super) async fn stage(
     raw: &Query,
     resolved: &Resolved,
 ) -> Result<Staged> {
-    let (target, rules) = (&resolved.destination.target, Rules::new(pipeline, resolved, sink.value_check())?);
-    refuse_bad_rows(sink, raw, &rules).await?;
-    let rows = typed_rows(raw, &target.columns, pipeline);
+    let target = &resolved.destination.target;
+    let rules = Rules::new(pipeline, resolved, raw.columns(), sink.value_check())?;
+    refuse_bad_rows(sink, raw, &rules, &Assumed::all(pipeline, resolved, &rules)).await?;
+    let rows = typed_rows(raw, &target.columns, rules.delete_column());
     let facts = facts(sink, rows.clone(), resolved, &rules).await?;
     if facts.accepted > 0 {
         let absent =
@@ -41,24 +43,30 @@ pub(super) async fn stage(
 
 async fn facts(sink: &mut dyn Sink, rows: Query, resolved: &Resolved, rules: &Rules) -> Result<Facts> {
     let target = &resolved.destination.target;
-    let deletes = Aggregate::Sum(col(DELETED).then_else(lit(1), lit(0)));
-    let mut extras = vec![(Column::new("_ml_deletes", ColumnType::Int64), deletes)];
-    // What cannot be ordered, such as NaN, sorts last in every engine, so the greatest value shows it.
-    let version = target.columns.iter().enumerate().find(|(_, column)| {
-        target.order_by.as_ref() == Some(&column.name)
-            && matches!(column.ty, ColumnType::Numeric | ColumnType::Float64)
-    });
-    extras
-        .extend(version.map(|(_, column)| (column.renamed("_ml_newest"), Aggregate::Max(col(&column.name)))));
+    let has_null_group = Expr::Any(target.replace_by.iter().map(|name| col(name).is_null()).collect());
+    let mut extras = vec![count_where("_ml_deletes", col(DELETED)), count_where("_ml_nulls", has_null_group)];
+    // What cannot be compared, such as NaN, sorts last in every engine, so the greatest value shows it.
+    let compared = [target.version(), target.replace_by.clone()].concat();
+    let numbers: Vec<_> = (target.columns.iter().enumerate())
+        .filter(|(_, column)| matches!(column.ty, ColumnType::Numeric | ColumnType::Float64))
+        .filter(|(_, column)| compared.contains(&column.name))
+        .collect();
+    extras.extend(
+        (numbers.iter()).map(|(at, column)| {
+            (column.renamed(format!("_ml_most_{at}")), Aggregate::Max(col(&column.name)))
+        }),
+    );
 
     let (mut facts, mut faults) = (Facts::default(), Faults::new());
     for group in count_by_partition(sink, rows, target.partitioning.as_ref(), extras).await? {
         let deletes = count_in(&group.extras[0]);
         facts.accepted += group.rows;
         facts.deletes += deletes;
-        if let Some((at, column)) = version {
-            rules.add_value_faults(at, &column.ty.array(&[&group.extras[1]]), &mut faults);
+        facts.has_null_group |= count_in(&group.extras[1]) > 0;
+        for ((at, column), greatest) in numbers.iter().zip(&group.extras[2..]) {
+            rules.add_value_faults(*at, &column.ty.array(&[greatest]), &mut faults);
         }
+        group.positions.into_iter().for_each(|position| facts.add_position(position));
         // A delete need not say where its row is.
         for partition in
             group.partitions.into_iter().filter(|at| *at != Partition::Null || deletes < group.rows)
@@ -70,6 +78,10 @@ async fn facts(sink: &mut dyn Sink, rows: Query, resolved: &Resolved, rules: &Ru
         Some((_, reason)) => Err(Error::refused(reason).at("the source")),
         None => Ok(facts),
     }
+}
+
+fn count_where(name: &str, test: Expr) -> (Column, Aggregate) {
+    (Column::new(name, ColumnType::Int64), Aggregate::Sum(test.then_else(lit(1), lit(0))))
 }
 
 /// A query's rows have no order, so the one that is greatest in its columns, from the left, counts as the

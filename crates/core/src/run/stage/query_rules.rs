@@ -1,6 +1,6 @@
 //! Holds the rows of a query to the target's rules. They have no lines, so one bad row refuses them all.
 
-use super::rules::Rules;
+use super::{assumed::Assumed, rules::Rules};
 use crate::{
     Error, Result,
     data::{Column, Row, same_name},
@@ -28,7 +28,12 @@ impl Test<'_> {
 }
 
 /// Looks for one row with a value that does not fit, or a NULL where none may be.
-pub(super) async fn refuse_bad_rows(sink: &mut dyn Sink, rows: &Query, rules: &Rules) -> Result<()> {
+pub(super) async fn refuse_bad_rows(
+    sink: &mut dyn Sink,
+    rows: &Query,
+    rules: &Rules,
+    assumed: &[Assumed],
+) -> Result<()> {
     let mut tests = Vec::new();
     for from in rows.columns() {
         let Some(at) = rules.columns.iter().position(|to| same_name(&to.name, &from.name)) else { continue };
@@ -58,7 +63,10 @@ pub(super) async fn refuse_bad_rows(sink: &mut dyn Sink, rows: &Query, rules: &R
             format!("column {name}: the {} {value} does not fit {wanted}", from.ty)
         }
     };
-    Err(Error::refused(message).at("the source").with_hint("filter or cast such rows in `source.sql`"))
+    let assumption = assumed.iter().find(|column| column.name == to.name && required.is_none());
+    let otherwise = assumption.map(|column| format!("; or else {}", column.hint)).unwrap_or_default();
+    let hint = format!("filter or cast such rows in `source.sql`{otherwise}");
+    Err(Error::refused(message).at("the source").with_hint(hint))
 }
 
 /// The columns `shown` of a row that fails one of `tests`.

@@ -65,7 +65,7 @@ async fn search(
     }
     // Rows that only clash with each other leave an innocent one here.
     let Some(error) = trial.refusal(sink, suspects.clone()).await? else { return Ok(None) };
-    let rules = Rules::new(run.pipeline, resolved, sink.value_check())?;
+    let rules = Rules::new(run.pipeline, resolved, &[], sink.value_check())?;
     let (source, request) =
         (source.clone(), ReadRequest { columns: rules.columns.clone(), ..request.clone() });
     let place = blocking(move || place_of(&*source, &request, &rules, suspects.start as usize)).await?;
@@ -89,7 +89,9 @@ impl Trial<'_> {
     /// fail in another way, since they lack a row that supersedes them or makes room for them.
     async fn refusal(&self, sink: &mut dyn Sink, numbers: Range<i64>) -> Result<Option<Error>> {
         let is_tried = col(ROW).at_least(lit(numbers.start)).and(lit(numbers.end).above(col(ROW)));
-        let batch = Batch { rows: self.batch.rows.clone().filter(is_tried), ..self.batch.clone() };
+        let rows = self.batch.rows.clone().filter(is_tried);
+        // The other rows count as set aside, so that a part of a snapshot is not taken for all of it.
+        let batch = Batch { rows, has_rejects: true, ..self.batch.clone() };
         let steps = self.run.pipeline.strategy().load(&self.resolved.destination.target, &batch)?.steps;
         match sink.commit_and_roll_back(&Commit { steps, guards: Vec::new(), ..self.commit.clone() }).await {
             Err(error) if error.kind() == ErrorKind::Refused => {

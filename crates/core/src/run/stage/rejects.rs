@@ -45,7 +45,8 @@ impl Tolerance {
     /// Refuses the batch if `bad`, from `file`, are too many after `earlier` others.
     pub(super) fn check(self, file: &str, earlier: u64, bad: &[BadRow]) -> Result<()> {
         let room = if let Self::Quarantine { most } = self { most - earlier } else { 0 };
-        let Some(BadRow { record, reason, hint }) = usize::try_from(room).ok().and_then(|room| bad.get(room))
+        let Some(BadRow { record, reason, hint, .. }) =
+            usize::try_from(room).ok().and_then(|room| bad.get(room))
         else {
             return Ok(());
         };
@@ -55,6 +56,7 @@ impl Tolerance {
                 error.with_hint(hint.as_deref().unwrap_or("mend the row, or set `on_bad_row: quarantine`"))
             }
             Self::Quarantine { most } => {
+                let error = hint.iter().fold(error, Error::with_hint);
                 error.at(format!("more than {most} bad rows (`max_bad_rows`); the first too many is at"))
             }
         })

@@ -3,19 +3,18 @@
 
 use std::collections::BTreeMap;
 
-use arrow_array::{
-    Array, ArrayRef, BooleanArray, RecordBatch,
-    cast::AsArray,
-    types::{Float64Type, Int64Type},
-};
+use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray, types::Float64Type};
 use arrow_buffer::BooleanBuffer;
 
 use crate::{
-    Error, Result, Target,
+    Error, Result,
     data::{Column, ColumnType, same_name},
     error::{listed, quoted},
     plan::Partitioning,
-    run::target::Resolved,
+    run::{
+        delete_column::DeleteColumn,
+        target::{Resolved, required_columns},
+    },
     sink::ValueCheck,
     spec::{OnMissingColumn, Pipeline},
     strategy::named_column,
@@ -29,7 +28,8 @@ pub(super) struct Rules {
     pub columns: Vec<Column>,
     /// One for each of the target's columns.
     demands: Vec<Demands>,
-    delete_column: Option<usize>,
+    /// With its place among `columns`.
+    delete_column: Option<(usize, DeleteColumn)>,
     target_name: String,
     /// Whether a batch may lack columns that are not required.
     may_lack: bool,
@@ -44,25 +44,35 @@ struct Demands {
     not_null: bool,
     is_order_by: bool,
     is_partition: bool,
+    is_group: bool,
 }
 
 impl Rules {
-    pub(super) fn new(pipeline: &Pipeline, resolved: &Resolved, value_check: ValueCheck) -> Result<Self> {
+    /// `given` are the columns of a source inside the sink.
+    pub(super) fn new(
+        pipeline: &Pipeline,
+        resolved: &Resolved,
+        given: &[Column],
+        value_check: ValueCheck,
+    ) -> Result<Self> {
         let target = &resolved.destination.target;
-        let required = required_columns(pipeline, target)?;
-        let not_null = resolved.stored.relations.home(pipeline).map_or(&[][..], |home| &home.not_null);
+        let (version, not_null) = (target.version(), resolved.stored.relations.not_null(pipeline));
+        let mut required = Vec::new();
+        for (name, reason) in required_columns(pipeline) {
+            required.push((&named_column(&target.columns, "strategy", name)?.name, reason));
+        }
         let demands = target.columns.iter().map(|Column { name, .. }| Demands {
-            required: required.iter().find(|(needed, _)| needed == name).map(|(_, reason)| reason.clone()),
-            not_null: !pipeline.intake.sparse && not_null.contains(name),
-            is_order_by: target.order_by.as_ref() == Some(name),
+            required: required.iter().find(|(needed, _)| *needed == name).map(|(_, reason)| reason.clone()),
+            not_null: not_null.contains(name),
+            is_order_by: version.contains(name),
             is_partition: target.partitioning.as_ref().is_some_and(|by| by.column.name == *name),
+            is_group: target.replace_by.contains(name),
         });
         let mut columns = target.columns.clone();
-        let delete_column =
-            pipeline.intake.delete_column.as_ref().map(|name| find_or_add_flag(&mut columns, name));
+        let delete_column = DeleteColumn::of(pipeline, &columns, given)?;
         Ok(Self {
             demands: demands.collect(),
-            delete_column: delete_column.transpose()?,
+            delete_column: delete_column.map(|deletes| (find_or_add(&mut columns, &deletes.column), deletes)),
             columns,
             target_name: target.name.clone(),
             may_lack: pipeline.intake.sparse
@@ -71,8 +81,8 @@ impl Rules {
         })
     }
 
-    pub(super) fn has_delete_column(&self) -> bool {
-        self.delete_column.is_some()
+    pub(super) fn delete_column(&self) -> Option<&DeleteColumn> {
+        self.delete_column.as_ref().map(|(_, deletes)| deletes)
     }
 
     /// Why no row may leave the column at `at` NULL, if that is so.
@@ -84,8 +94,9 @@ impl Rules {
     pub(super) fn check_absent(&self, absent: &[String], only_deletes: bool) -> Result<()> {
         let mut missing = Vec::new();
         for (at, (Column { name, .. }, demands)) in self.columns.iter().zip(&self.demands).enumerate() {
-            match &demands.required {
-                _ if !absent.contains(name) || self.delete_column == Some(at) => {}
+            let is_delete_column = self.delete_column.as_ref().is_some_and(|(place, _)| *place == at);
+            match demands.required.as_deref().or(demands.is_group.then_some("it is in `replace_by`")) {
+                _ if !absent.contains(name) || is_delete_column => {}
                 Some(reason) => {
                     return Err(Error::refused(format!(
                         "the column {} is missing, but {reason}",
@@ -106,16 +117,12 @@ impl Rules {
         Err(Error::refused(format!("the batch lacks columns of {table}: {names}")).with_hint(hint))
     }
 
-    /// Which rows are deletes. A NULL flag is false.
+    /// Which rows are deletes.
     pub(super) fn deletes(&self, rows: &RecordBatch) -> BooleanBuffer {
-        let Some(flags) = self.delete_column.map(|at| rows.column(at)) else {
-            return BooleanBuffer::new_unset(rows.num_rows());
-        };
-        let set = match flags.as_primitive_opt::<Int64Type>() {
-            Some(numbers) => BooleanArray::from_unary(numbers, |n| n != 0).values().clone(),
-            None => flags.as_boolean().values().clone(),
-        };
-        flags.nulls().map_or_else(|| set.clone(), |present| &set & present.inner())
+        match &self.delete_column {
+            Some((at, deletes)) => deletes.marks(rows.column(*at)),
+            None => BooleanBuffer::new_unset(rows.num_rows()),
+        }
     }
 
     /// The first fault of each row that has one.
@@ -124,6 +131,11 @@ impl Rules {
         for (at, array) in rows.columns().iter().enumerate().take(self.demands.len()) {
             self.add_null_faults(at, array, &deletes, &mut faults);
             self.add_value_faults(at, array, &mut faults);
+        }
+        if let Some((at, deletes)) = &self.delete_column {
+            for (row, reason) in deletes.null_words(rows.column(*at)) {
+                faults.entry(row).or_insert(reason);
+            }
         }
         faults
     }
@@ -146,7 +158,8 @@ impl Rules {
     pub(super) fn add_value_faults(&self, at: usize, array: &ArrayRef, faults: &mut Faults) {
         let (column, demands) = (&self.columns[at], &self.demands[at]);
         let mut found: Vec<(usize, String)> = Vec::new();
-        if let Some(floats) = array.as_primitive_opt::<Float64Type>().filter(|_| demands.required.is_some()) {
+        let is_compared = demands.required.is_some() || demands.is_group;
+        if let Some(floats) = array.as_primitive_opt::<Float64Type>().filter(|_| is_compared) {
             let unordered = present(array).filter(|&row| floats.value(row).is_nan());
             found.extend(unordered.map(|row| (row, "cannot be compared".into())));
         }
@@ -157,7 +170,8 @@ impl Rules {
             found.extend(misfits.map(|row| (row, format!("does not fit the table's type {}", native.name))));
         }
         if demands.is_partition && column.ty == ColumnType::String {
-            let phrase = "does not start with a date such as 2025-03-01, so it has no partition";
+            let phrase = "does not start with a date such as 2025-03-01, so it has no partition; \
+                          to replace rows by other text, partition-replace has `replace_by`";
             let undated = present(array)
                 .filter(|&row| Partitioning::position(&column.ty.value_at(array, row)).is_none());
             found.extend(undated.map(|row| (row, phrase.into())));
@@ -177,29 +191,10 @@ fn present(array: &ArrayRef) -> impl Iterator<Item = usize> {
     (0..array.len()).filter(|&row| array.is_valid(row))
 }
 
-/// The columns that no row may leave NULL, each with the reason.
-fn required_columns(pipeline: &Pipeline, target: &Target) -> Result<Vec<(String, String)>> {
-    let mut required: Vec<_> =
-        target.key.iter().map(|name| (name.clone(), "it is in the primary key".into())).collect();
-    required.extend(target.order_by.clone().map(|name| (name, "it is the `order_by`".into())));
-    for name in &pipeline.intake.required {
-        let reason = format!("{} needs it in every row here, also in a delete", pipeline.strategy_name());
-        required.push((named_column(&target.columns, "strategy", name)?.name.clone(), reason));
-    }
-    Ok(required)
-}
-
-/// The place of the delete column `name` among `columns`, to which it is added unless the table stores it.
-fn find_or_add_flag(columns: &mut Vec<Column>, name: &str) -> Result<usize> {
-    let Some(at) = columns.iter().position(|column| same_name(&column.name, name)) else {
-        columns.push(Column::new(name, ColumnType::Bool));
-        return Ok(columns.len() - 1);
-    };
-    match &columns[at] {
-        Column { ty: ColumnType::Bool | ColumnType::Int64, .. } => Ok(at),
-        Column { name, ty, .. } => {
-            Err(Error::refused(format!("the `delete_column` {} is a {ty} in the table", quoted(name)))
-                .with_hint("it must be a bool or an integer; rename or drop that column"))
-        }
-    }
+/// The place of `column` among `columns`, to which it is added unless it is there.
+fn find_or_add(columns: &mut Vec<Column>, column: &Column) -> usize {
+    columns.iter().position(|known| same_name(&known.name, &column.name)).unwrap_or_else(|| {
+        columns.push(column.clone());
+        columns.len() - 1
+    })
 }

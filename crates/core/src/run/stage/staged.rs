@@ -28,10 +28,19 @@ pub(in crate::run) struct Facts {
     pub rejected: u64,
     pub(super) deletes: u64,
     pub(super) keys_are_unique: bool,
+    pub(super) has_null_group: bool,
     pub(super) partitions: BTreeSet<Partition>,
+    /// The least and the greatest position in the partition column.
+    pub extent: Option<[i64; 2]>,
 }
 
 impl Facts {
+    pub(super) fn add_position(&mut self, position: Option<i64>) {
+        let Some(position) = position else { return };
+        let [least, greatest] = self.extent.unwrap_or([position; 2]);
+        self.extent = Some([least.min(position), greatest.max(position)]);
+    }
+
     /// Notes that a row lies in `partition`, which must be among those that the user `named`, if any.
     pub(super) fn add_partition(&mut self, partition: Partition, named: Option<&PartitionSet>) -> Result<()> {
         self.partitions.insert(partition);
@@ -55,6 +64,8 @@ impl Staged {
             // A named partition may only look empty because its rows were rejected.
             partitions: named.filter(|_| self.facts.rejected == 0).cloned().or(found),
             has_deletes: self.facts.deletes > 0,
+            has_rejects: self.facts.rejected > 0,
+            has_null_group: self.facts.has_null_group,
             keys_are_unique: self.facts.keys_are_unique,
         }
     }

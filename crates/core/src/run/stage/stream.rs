@@ -41,10 +41,10 @@ pub(super) async fn stage(
     numbers_rows: bool,
 ) -> Result<Staged> {
     let (rules, tolerance) =
-        (Rules::new(run.pipeline, resolved, sink.value_check())?, Tolerance::of(&run.pipeline.source));
+        (Rules::new(run.pipeline, resolved, &[], sink.value_check())?, Tolerance::of(&run.pipeline.source));
     let columns = staged_columns(&resolved.destination.target, &rules, tolerance, numbers_rows);
     let request = ReadRequest { columns: rules.columns.clone(), ..request.clone() };
-    let collector = Collector::new(resolved, rules, tolerance, &columns);
+    let collector = Collector::new(run.pipeline, resolved, rules, &columns);
 
     let (sender, batches) = mpsc::channel(CHUNKS_AHEAD);
     let (source, on_progress) = (source.clone(), run.on_progress.clone());
@@ -72,7 +72,7 @@ fn read(
         on_progress(Progress::Reading(collector.rows_read()));
         Ok(())
     })?;
-    Ok(collector.finish())
+    collector.finish()
 }
 
 /// Passes on each chunk with the name of its file, once it is seen to be what the plugin was asked for.

@@ -94,7 +94,7 @@ fn fitness_checks(table: &Table, target: &Target) -> Vec<Check> {
     }
     // An engine without strict types may hold a key or a time in a spelling that compares wrongly with ours.
     let mut compared = table.key.clone();
-    compared.extend(target.order_by.clone());
+    compared.extend(target.version());
     compared.extend(table.partitioning.as_ref().map(|by| by.column.name.clone()));
     let compared = columns_named(table, &compared);
     if !compared.is_empty() {

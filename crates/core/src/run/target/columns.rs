@@ -9,6 +9,7 @@ use crate::{
     data::{Column, ColumnType, find_column, fold_name, same_name},
     error::{listed, quoted},
     plan::RESERVED_PREFIX,
+    run::delete_column,
     source::FoundColumn,
     spec::{OnSchemaChange, Pipeline},
 };
@@ -16,13 +17,25 @@ use crate::{
 /// The columns whose types are settled before the batch is looked at, the delete column included.
 pub(in crate::run) fn known_columns(pipeline: &Pipeline, stored: &[Column]) -> Vec<Column> {
     let mut known = stored.to_vec();
-    let flag = pipeline.intake.delete_column.iter().map(|name| Column::new(name, ColumnType::Bool));
+    let flag = pipeline.intake.delete_column.iter().map(|name| delete_column::unstored(pipeline, name, None));
     for column in flag.chain(pipeline.target.columns.iter().cloned()) {
         if find_column(&known, &column.name).is_none() {
             known.push(column);
         }
     }
     known
+}
+
+/// The columns that no row may leave NULL, not even a delete, each with the reason.
+pub(in crate::run) fn required_columns(pipeline: &Pipeline) -> impl Iterator<Item = (&String, String)> {
+    let (intake, strategy) = (&pipeline.intake, pipeline.strategy_name());
+    let key = pipeline.target.primary_key.iter().filter(|_| intake.keyed);
+    let also = intake.required.iter();
+    key.map(|name| (name, "it is in the primary key".into()))
+        .chain(intake.version().map(|name| (name, format!("it is the `{}`", intake.order_option))))
+        .chain(
+            also.map(move |name| (name, format!("{strategy} needs it in every row here, also in a delete"))),
+        )
 }
 
 /// The user's columns once a batch with the columns `found` is applied, and the warnings about them.
@@ -116,6 +129,17 @@ fn check_may_grow(pipeline: &Pipeline, new: &[Column]) -> Result<()> {
     let names = listed(new.iter().map(|column| &column.name));
     Err(Error::refused(format!("the batch has columns that {} lacks: {names}", quoted(table)))
         .with_hint(hint))
+}
+
+/// A later batch may well lack the delete column, but a first one that does may mean that its name is wrong.
+pub(super) fn missing_delete_column(pipeline: &Pipeline, found: &[FoundColumn]) -> Option<String> {
+    let name = pipeline.intake.delete_column.as_ref()?;
+    (!found.iter().any(|column| same_name(&column.name, name))).then(|| {
+        format!(
+            "`delete_column` names {}, which the first batch lacks, so none of its rows is a delete",
+            quoted(name)
+        )
+    })
 }
 
 /// A batch may lack the delete column, so a misspelt one would turn its deletes into rows unnoticed.

@@ -29,14 +29,7 @@ pub(super) fn self_filled(
 
 /// Whether the pipeline needs the column's values.
 fn is_named_by_option(pipeline: &Pipeline, name: &str) -> bool {
-    let (target, intake, checks) = (&pipeline.target, &pipeline.intake, &pipeline.checks);
-    (target.primary_key.iter().filter(|_| intake.keyed))
-        .chain(target.partition_by.iter().map(|by| &by.field))
-        .chain(target.cluster_by.iter().flatten())
-        .chain(intake.order_by.iter().chain(&intake.required))
-        .chain(checks.not_null.iter().chain(checks.accepted_values.keys()))
-        .chain(checks.unique.iter().flat_map(|names| &names.0))
-        .any(|option| same_name(option, name))
+    pipeline.columns_in_options().chain(pipeline.checks.columns()).any(|option| same_name(option, name))
 }
 
 /// A helper table would get NULL in the column, and a view would lose it.

@@ -91,7 +91,7 @@ impl Drift<'_> {
     }
 
     fn key(&self) -> Vec<Column> {
-        self.target.key_columns().cloned().collect()
+        self.target.columns_among(&self.target.key)
     }
 
     /// A partial update is logged as a whole row, so it would blank a column that the home table got later.

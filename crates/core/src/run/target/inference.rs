@@ -30,12 +30,16 @@ pub(super) fn infer(pipeline: &Pipeline, found: &FoundColumn) -> Column {
 /// Why `ty`, which was inferred for the column `found`, may be a mistake.
 pub(super) fn warning(pipeline: &Pipeline, found: &FoundColumn, ty: &ColumnType) -> Option<String> {
     let is_key = pipeline.target.primary_key.iter().any(|key| same_name(key, &found.name));
+    let is_group = pipeline.intake.replace_by.iter().any(|name| same_name(name, &found.name));
     let reason = match ty {
         ColumnType::Float64 | ColumnType::Numeric if is_key && pipeline.intake.keyed => {
             "is in the key, where 1.1 would be the same as 1.10".into()
         }
+        ColumnType::Float64 | ColumnType::Numeric if is_group => {
+            "is in `replace_by`, where 1.1 would be the same as 1.10".into()
+        }
         ColumnType::String if is_order_by(pipeline, &found.name) => {
-            "is the `order_by`, where 10 would lose to 9".into()
+            format!("is the `{}`, where 10 would lose to 9", pipeline.intake.order_option)
         }
         ColumnType::String if found.ty.is_none() => "has no value yet".into(),
         ColumnType::String if !found.is_mostly_text => {
@@ -50,5 +54,5 @@ pub(super) fn warning(pipeline: &Pipeline, found: &FoundColumn, ty: &ColumnType)
 }
 
 fn is_order_by(pipeline: &Pipeline, name: &str) -> bool {
-    pipeline.intake.order_by.as_ref().is_some_and(|order_by| same_name(order_by, name))
+    pipeline.intake.version().any(|order_by| same_name(order_by, name))
 }

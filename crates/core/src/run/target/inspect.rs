@@ -45,6 +45,11 @@ impl Relations {
         self.catalog.get(&pipeline.intake.home).filter(|home| home.kind == RelationKind::Table)
     }
 
+    /// The columns in which the home table would refuse a row's NULL.
+    pub(in crate::run) fn not_null(&self, pipeline: &Pipeline) -> &[String] {
+        self.home(pipeline).filter(|_| !pipeline.intake.sparse).map_or(&[], |home| &home.not_null)
+    }
+
     /// The user's columns, if the home table exists.
     pub(in crate::run) fn columns(&self, pipeline: &Pipeline) -> Option<Vec<Column>> {
         let users = self.home(pipeline)?.columns.iter().filter(|column| {

@@ -13,7 +13,7 @@ mod inspect;
 mod resolve;
 
 pub(super) use adoption::{adoption_checks, duplicates};
-pub(super) use columns::known_columns;
+pub(super) use columns::{known_columns, required_columns};
 pub(super) use ddl::ddl;
 pub(super) use destination::{Destination, admit};
 pub(super) use drift::Drift;

@@ -2,17 +2,17 @@
 //! All that can be refused without reading a row is refused here.
 
 use super::{
-    columns::resolve_columns,
+    columns::{missing_delete_column, resolve_columns},
     defaults::self_filled,
     destination::{Destination, admit},
     inspect::Stored,
 };
 use crate::{
     Error, Result,
-    data::{Column, same_name},
-    error::quoted,
+    data::{Column, find_column, same_name},
+    error::{listed, quoted},
     plan::PartitionSet,
-    run::request::Load,
+    run::{read::SHOWN_COLUMNS, request::Load},
     sink::Sink,
     source::FoundColumn,
     spec::Pipeline,
@@ -43,7 +43,8 @@ pub(in crate::run) async fn resolve(
     description: &str,
 ) -> Result<Resolved> {
     let mut old_columns = stored.relations.columns(pipeline);
-    let (mut columns, warnings) = resolve_columns(pipeline, old_columns.as_deref(), found)?;
+    let (mut columns, mut warnings) = resolve_columns(pipeline, old_columns.as_deref(), found)?;
+    warnings.extend(missing_delete_column(pipeline, found).filter(|_| !stored.is_laid_out()));
     let target = pipeline.target_with(columns.clone()).map_err(|error| error.at(description))?;
     let mut destination = Destination::new(pipeline, target)?;
 
@@ -58,6 +59,9 @@ pub(in crate::run) async fn resolve(
     let named = destination.target.named_partitions(&load.partitions)?;
     if let Some(named) = &named {
         check_header(found, &named.partitioning().column).map_err(|error| error.at(description))?;
+    }
+    if let Some(old) = old_columns.as_ref().filter(|_| pipeline.intake.snapshot.is_some()) {
+        check_belongs(found, old).map_err(|error| error.at(description))?;
     }
     Ok(Resolved { stored, destination, old_columns, left_out, named, warnings })
 }
@@ -85,4 +89,15 @@ fn check_header(found: &[FoundColumn], partition: &Column) -> Result<()> {
     }
     Err(Error::refused(format!("the partition column {} is missing", quoted(&partition.name)))
         .with_hint("even a batch that empties a partition needs its header"))
+}
+
+/// Refuses a snapshot that has none of the table's columns. A failed export's one line of apology would pass
+/// for a header with no rows.
+fn check_belongs(found: &[FoundColumn], stored: &[Column]) -> Result<()> {
+    if found.is_empty() || found.iter().any(|column| find_column(stored, &column.name).is_some()) {
+        return Ok(());
+    }
+    let names = listed(found.iter().take(SHOWN_COLUMNS).map(|column| &column.name));
+    Err(Error::refused(format!("the batch has none of the table's columns, but {names}"))
+        .with_hint("even a batch that empties the table needs its header"))
 }

@@ -184,6 +184,14 @@ impl Dialect for GoogleSql<'_> {
         if has_order { sql.to_owned() } else { convert::unless_null(sql, &self.as_text(sql)) }
     }
 
+    /// Text may have a collation, and a NULL array is stored as an empty one.
+    fn exact(&self, sql: &str, column: &Column) -> String {
+        match &column.ty {
+            ColumnType::String if value_type(column) == "STRING" => format!("CAST({sql} AS BYTES)"),
+            _ => self.sortable(&convert::as_stored(sql, &column.ty), column),
+        }
+    }
+
     fn cast(&self, sql: &str, from: &Column, to: &Column) -> String {
         convert::cast(sql, from, to)
     }

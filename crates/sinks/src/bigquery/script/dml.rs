@@ -6,7 +6,7 @@
 use mergeline_core::{
     Result,
     data::{Column, same_name},
-    plan::{Expr, Merge, Node, PartitionSet, Query, Scope, Table, Write},
+    plan::{Expr, Matching, Merge, Node, PartitionSet, Query, Scope, Step, Table, Tally, Write},
 };
 use mergeline_sql::{Bindings, Dialect, Renderer, comma_list, indent, parenthesized, unsupported};
 
@@ -27,9 +27,15 @@ pub(super) fn statement_count(dialect: GoogleSql<'_>, write: &Write) -> usize {
     if is_delete_insert(dialect, write) { 2 } else { 1 }
 }
 
-/// What each of the statements of `write`, which is the step at `position`, does to the rows it affects.
-pub(super) fn affected(dialect: GoogleSql<'_>, position: usize, write: &Write) -> Vec<Affected> {
+/// What each of the statements of the step at `position` does to the rows it affects.
+pub(super) fn affected(
+    dialect: GoogleSql<'_>,
+    position: usize,
+    Step { write, tally, .. }: &Step,
+) -> Vec<Affected> {
     match write {
+        _ if *tally == Tally::Deletes => vec![Affected::Deleted; statement_count(dialect, write)],
+        Write::Delete(..) => vec![Affected::Deleted],
         Write::Insert(..) => vec![Affected::Written],
         Write::Replace(..) if is_delete_insert(dialect, write) => vec![Affected::Deleted, Affected::Written],
         Write::Replace(_, _, rows) => vec![Affected::by_replacing(dialect.metadata, position, rows)],
@@ -52,6 +58,7 @@ impl Dml<'_> {
             }
             Write::Replace(table, scope, rows) => Ok(vec![self.replace(table, scope, rows)?]),
             Write::Merge(table, merge) => Ok(vec![self.merge(table, merge)?]),
+            Write::Delete(table, matching) => Ok(vec![self.delete_matching(table, matching)?]),
             _ => Err(unsupported(write)),
         }
     }
@@ -63,6 +70,13 @@ impl Dml<'_> {
 
     fn delete(&self, table: &Table, scope: &Scope) -> Result<String> {
         let filter = self.scope_filter(table, scope)?.unwrap_or_else(|| "TRUE".into());
+        Ok(format!("DELETE FROM {} AS stored\nWHERE {filter}", self.dialect.path(&table.name)))
+    }
+
+    fn delete_matching(&self, table: &Table, matching: &Matching) -> Result<String> {
+        let stored = Bindings::of(self.dialect, "stored", &table.columns);
+        let matches = self.renderer.is_matching(matching, &stored)?;
+        let filter = all_of([self.scope_filter(table, &matching.scope)?, Some(matches)]).unwrap_or_default();
         Ok(format!("DELETE FROM {} AS stored\nWHERE {filter}", self.dialect.path(&table.name)))
     }
 
@@ -79,6 +93,7 @@ impl Dml<'_> {
         let incoming = Bindings::of(self.dialect, "incoming", merge.rows.columns());
         let only_if = self.condition(merge.only_if.clone(), &incoming, &stored)?;
         let is_delete = self.condition(merge.delete_when.clone(), &incoming, &stored)?;
+        let replaces_if = self.condition(merge.replaces_if(table), &incoming, &stored)?;
         let is_live = self.condition(merge.delete_when.clone().map(|test| !test), &incoming, &stored)?;
 
         let mut lines = vec![self.merge_using(table, &merge.rows)?];
@@ -88,9 +103,9 @@ impl Dml<'_> {
             [Some(stored.matches(&incoming, &table.key)?), pruning, self.required_filter(table, is_pruned)];
         lines.push(format!("ON {}", all_of(on).unwrap_or_default()));
         if is_delete.is_some() {
-            lines.push(when("MATCHED", all_of([only_if.clone(), is_delete]), "DELETE"));
+            lines.push(when("MATCHED", all_of([only_if, is_delete]), "DELETE"));
         }
-        lines.push(when("MATCHED", only_if, &update(table)));
+        lines.push(when("MATCHED", replaces_if, &update(table)));
         lines.push(when("NOT MATCHED", is_live, &insert_values(table)));
         Ok(lines.join("\n"))
     }

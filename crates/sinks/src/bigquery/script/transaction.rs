@@ -37,12 +37,8 @@ impl Transaction {
         commit: &Commit,
         columns_before_drop: usize,
     ) -> Result<Self> {
-        let affected: Vec<_> = commit
-            .steps
-            .iter()
-            .enumerate()
-            .map(|(at, step)| dml::affected(dialect, at, &step.write))
-            .collect();
+        let affected: Vec<_> =
+            commit.steps.iter().enumerate().map(|(at, step)| dml::affected(dialect, at, step)).collect();
         let is_counted = can_count(commit, &affected);
         let mut body = vec!["BEGIN TRANSACTION".into()];
         body.extend(lock(dialect, commit, columns_before_drop)?);

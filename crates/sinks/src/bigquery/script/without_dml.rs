@@ -8,7 +8,7 @@ use std::fmt;
 use mergeline_core::{
     Error, Result,
     data::{Value, same_name},
-    plan::{Buckets, Expr, JoinKind, Merge, PartitionSet, Query, Scope, Table, Write, lit},
+    plan::{Buckets, Expr, JoinKind, Merge, PartitionSet, Query, Scope, Table, Write},
     quoted,
     sink::{Action, Commit},
 };
@@ -57,8 +57,11 @@ impl WritingJobs {
     pub(in crate::bigquery) fn new(dialect: GoogleSql<'_>, commit: &Commit) -> Result<Self> {
         let writes: Vec<_> = commit.steps.iter().map(|step| &step.write).collect();
         if commit.action == Action::Load && !matches!(writes[..], [] | [Write::Insert(..)]) {
-            return Err(Error::refused("this strategy changes stored rows, and the sink has `dml: false`")
-                .with_hint("remove `dml: false`, or load a new target with append-log or side-table-join"));
+            return Err(Error::refused("this load is more than one append, and the sink has `dml: false`")
+                .with_hint(
+                    "remove `dml: false`, or load a new target with append, or with append-log or \
+                     side-table-join and no `delete_missing`",
+                ));
         }
         let renderer = Renderer::new(&dialect).with_commit_number(format!("@{COMMIT_NUMBER}"));
         let renderer = measures::of_jobs(renderer, dialect.metadata, commit);
@@ -105,7 +108,7 @@ fn results_of(write: &Write, stored: Option<&TableInfo>) -> Result<Vec<(Disposit
         }
     }
     let everything = match scope.predicate() {
-        Some(inside) => Query::scan(table).filter(is_not_true(inside)).union(contents),
+        Some(inside) => Query::scan(table).filter(inside.is_not_true()).union(contents),
         None => contents,
     };
     Ok(vec![(Disposition::OverwriteTable, everything)])
@@ -137,16 +140,12 @@ fn partition_overwrites(
     Some(overwrites)
 }
 
-fn is_not_true(condition: Expr) -> Expr {
-    condition.then_else(lit(false), lit(true))
-}
-
 /// The rows in `scope` as `merge` would leave them.
 fn merged(table: &Table, merge: &Merge, scope: &Scope) -> Query {
     let stored = scope.predicate().into_iter().fold(Query::scan(table), Query::filter);
     let winners = match merge.only_if.clone() {
         Some(wins) => {
-            merge.rows.clone().join(JoinKind::Anti, stored.clone(), &table.key, Some(is_not_true(wins)))
+            merge.rows.clone().join(JoinKind::Anti, stored.clone(), &table.key, Some(wins.is_not_true()))
         }
         None => merge.rows.clone(),
     };
