@@ -24,8 +24,8 @@ TYPES = {
 Contestant = Callable[[Store, str, pathlib.Path, bool], list[str]]
 
 
-def mergeline_command(verb: str, store: Store, strategy: str, csv: pathlib.Path) -> list[str]:
-    keyed = {"order_by": "updated_at", "delete_column": "deleted"}
+def mergeline_command(verb: str, store: Store, strategy: str, csv: pathlib.Path, **options: bool) -> list[str]:
+    keyed = {"changed_at" if strategy == "scd2" else "order_by": "updated_at", "delete_column": "deleted", **options}
     is_keyed = strategy != "partition-replace"
     pipeline = {
         "source": {"path": str(csv)},

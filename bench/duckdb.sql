@@ -27,3 +27,15 @@ BEGIN;
 DELETE FROM orders WHERE day IN (SELECT day FROM batch);
 INSERT INTO orders FROM batch;
 COMMIT;
+
+-- snapshot, later
+CREATE TEMP TABLE batch AS SELECT * EXCLUDE (deleted) FROM read_csv('{csv}', header = true, auto_detect = false, columns = {
+  id: 'BIGINT', day: 'DATE', customer: 'VARCHAR', status: 'VARCHAR', amount: 'DECIMAL(38,9)',
+  note: 'VARCHAR', updated_at: 'TIMESTAMPTZ', deleted: 'BOOLEAN'});
+BEGIN;
+CREATE TEMP TABLE changed AS SELECT s.* FROM batch AS s LEFT JOIN orders AS t USING (id)
+WHERE (s.day, s.customer, s.status, s.amount, s.note, s.updated_at)
+  IS DISTINCT FROM (t.day, t.customer, t.status, t.amount, t.note, t.updated_at);
+DELETE FROM orders WHERE id NOT IN (SELECT id FROM batch) OR id IN (SELECT id FROM changed);
+INSERT INTO orders FROM changed;
+COMMIT;

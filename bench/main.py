@@ -6,10 +6,11 @@ import tempfile
 
 import growth
 import peers
+import snapshots
 from measure import Workload
 from stores import ENGINES
 
-PARTS = ["peers", "strategies", "reading", "repositories"]
+PARTS = ["peers", "snapshots", "strategies", "reading", "repositories"]
 
 
 def main() -> None:
@@ -32,6 +33,8 @@ def main() -> None:
             peers.report(results, large.rows)
             if args.chart:
                 args.chart.write_text(peers.chart(results))
+        if "snapshots" in args.only:
+            snapshots.compare(args.sinks, large, args.runs, scratch)
         if "reading" in args.only:
             growth.reading(small, large, args.runs, scratch)
         if "repositories" in args.only:

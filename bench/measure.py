@@ -51,7 +51,7 @@ class Workload:
     @classmethod
     def generate(cls, parent: pathlib.Path, rows: int) -> "Workload":
         folder = parent / str(rows)
-        if not (folder / "counts.txt").exists():
+        if not ((folder / "counts.txt").exists() and (folder / "snapshot.csv").exists()):
             generator = pathlib.Path(__file__).with_name("make_orders.py")
             counts = subprocess.check_output([sys.executable, generator, folder, str(rows)], text=True)
             (folder / "counts.txt").write_text(counts)

@@ -38,3 +38,18 @@ BEGIN;
 DELETE FROM orders WHERE day = ANY (ARRAY(SELECT DISTINCT day FROM batch));
 INSERT INTO orders SELECT * FROM batch;
 COMMIT;
+
+-- snapshot, later
+SET jit = off; SET work_mem = '64MB'; SET temp_buffers = '64MB'; SET default_statistics_target = 10;
+CREATE TEMP TABLE batch (LIKE orders);
+\copy batch FROM '{csv}' (FORMAT csv, HEADER)
+ANALYZE batch;
+BEGIN;
+DELETE FROM orders AS t WHERE NOT EXISTS (SELECT FROM batch AS s WHERE s.id = t.id);
+MERGE INTO orders AS t USING batch AS s ON t.id = s.id
+WHEN MATCHED AND (s.day, s.customer, s.status, s.amount, s.note, s.updated_at)
+  IS DISTINCT FROM (t.day, t.customer, t.status, t.amount, t.note, t.updated_at)
+  THEN UPDATE SET day = s.day, customer = s.customer, status = s.status, amount = s.amount,
+  note = s.note, updated_at = s.updated_at
+WHEN NOT MATCHED THEN INSERT VALUES (s.*);
+COMMIT;

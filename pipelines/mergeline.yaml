@@ -1,4 +1,4 @@
-# A small shop, with one pipeline for each strategy and three days of exports.
+# A small shop, with a pipeline for each common job and three days of exports.
 sinks:
   local: {type: sqlite, path: shop.db}
   duckdb: {type: duckdb, path: shop.duckdb}

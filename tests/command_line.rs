@@ -53,7 +53,8 @@ fn the_report_counts_rows(shop: &Shop) {
     assert!(report["seconds"].take().is_number());
     let expected = json!({
         "pipeline": "t", "table": "t", "strategy": "upsert", "action": "load", "status": "applied", "commit": 2,
-        "rows_read": 5, "rows_written": 2, "rows_deleted": 1, "rows_stale": 2, "rows_rejected": 0,
+        "rows_read": 5, "rows_written": 2, "rows_deleted": 1, "rows_stale": 2, "rows_unchanged": 0,
+        "rows_rejected": 0,
         "partitions": ["2025-03-02", "2025-03-03"], "seconds": null, "bytes_billed": null, "job_ids": [], "warnings": [],
     });
     assert_eq!(report, expected);

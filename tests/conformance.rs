@@ -168,7 +168,7 @@ fn every_plugins_example_is_valid() {
     sinks.extend(
         examples(&listed["sinks"]).iter().map(|(name, example)| format!("  {name}:\n    {example}\n")),
     );
-    assert_eq!(shop.write("mergeline.yaml", sinks).json("validate")["pipelines"], 4);
+    assert_eq!(shop.write("mergeline.yaml", sinks).json("validate")["pipelines"], 7);
 }
 
 #[tokio::test]

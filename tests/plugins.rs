@@ -172,9 +172,20 @@ fn a_check_that_needs_a_preview_is_refused_without_one() {
     for check in ["unique: [n]", "max_removed_share: 0.5"] {
         pipeline(shop.write("last", "1"), "t", "", &format!("checks: {{{check}}}"));
         assert!(run(&shop, "t").unwrap_err().message().contains("pile gives no preview"), "{check}");
+        let offline =
+            PipelineFile::read(&Project::default(), &shop.path("t.yaml")).unwrap().pipeline().unwrap();
+        assert!(offline.verify_checks().unwrap_err().message().contains("pile gives no preview"), "{check}");
     }
     pipeline(&shop, "t", "", "checks: {accepted_values: {n: [2]}}");
     assert!(run(&shop, "t").unwrap_err().message().contains("`accepted_values` failed"));
     pipeline(&shop, "t", "", "checks: {not_null: [n]}");
     assert_eq!(run(&shop, "t").unwrap().rows_written, Some(1));
+}
+
+#[test]
+fn a_source_with_a_checkpoint_is_no_snapshot() {
+    let yaml = "source: {type: tickets}\ntarget: {table: t}\nstrategy: replace";
+    let project = Project::default();
+    let error = PipelineFile::parse(&project, Path::new("t.yaml"), yaml).unwrap().pipeline().err().unwrap();
+    assert!(error.message().contains("`replace` needs all rows in every batch"), "{error}");
 }

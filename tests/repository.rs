@@ -24,7 +24,7 @@ fn init_writes_a_working_repository_and_overwrites_nothing() {
     assert!(shop.ok("test").stdout.ends_with("2 passed, 0 failed\n"));
     assert!(!shop.path("mergeline.db").exists());
     shop.ok("run");
-    assert_eq!(shop.json("history")[0]["rows_read"], 5);
+    assert_eq!(shop.json("history customers")[0]["rows_read"], 5);
     assert_eq!(shop.sql("SELECT id, city FROM customers"), "1,Osaka;2,Kobe");
     shop.attempt("validate --sink prod").exits(2, &["mergeline.yaml:11", "GCP_PROJECT"]);
 }

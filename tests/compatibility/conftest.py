@@ -12,6 +12,7 @@ from target import Mergeline
 
 def pytest_addoption(parser):
     parser.addoption("--binary", required=True, help="today's mergeline")
+    parser.addoption("--plugin-binary", required=True, help="today's mergeline with the crate in scd2/")
     parser.addoption("--released-binary", required=True, help="the mergeline of a release")
     parser.addoption("--released-source", required=True, type=pathlib.Path, help="the files of that release")
 

@@ -32,7 +32,7 @@ def crash(subject: Subject, rng: random.Random, kills: int) -> None:
             break
         before = subject.model.rows()
         arguments = ["compact", "p.yaml"]
-        if number == 0 or subject.strategy not in ("append-log", "side-table-join") or rng.random() < 0.65:
+        if number == 0 or subject.model.options["type"] not in ("append-log", "side-table-join") or rng.random() < 0.65:
             batch = Batch.random(rng, f"b{number}", number * 4, rng.choice([12, 12, 400]))
             arguments = subject.load(batch)
             subject.model.apply(batch)

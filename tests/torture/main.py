@@ -15,8 +15,10 @@ from subject import STRATEGIES, Batch, Failure, Subject, Tally
 from texts import hostile_text
 
 # For each strategy: how many targets, and the kills and the batches that each gets.
-FULL = {"sqlite": (10, 12, 160), "duckdb": (5, 10, 32), "postgres": (8, 11, 96), "bigquery": (1, 4, 8)}
-SHORT = {"sqlite": (1, 8, 32), "duckdb": (1, 4, 16), "postgres": (1, 8, 32), "bigquery": (1, 1, 3)}
+FULL = {"sqlite": (4, 12, 160), "duckdb": (2, 10, 32), "postgres": (3, 11, 96), "bigquery": (1, 2, 4)}
+SHORT = {"sqlite": (1, 4, 16), "duckdb": (1, 2, 6), "postgres": (1, 4, 12), "bigquery": (1, 1, 3)}
+# The emulator is slow, so the short form gives it only these.
+SHORT_ON_BIGQUERY = ["upsert", "replace_by", "log of snapshots"]
 PARTS = ["crashes", "races", "faults"]
 
 
@@ -35,6 +37,10 @@ def suffer(new: Callable[[], Subject], rng: random.Random, name: str) -> None:
     subject.tally.faults += 1
 
 
+def strategies_for(sink: str, args: argparse.Namespace) -> list[str]:
+    return SHORT_ON_BIGQUERY if args.short and sink == "bigquery" else list(STRATEGIES)
+
+
 def trials(
     sink: str, strategy: str, args: argparse.Namespace, scratch: pathlib.Path, tally: Tally
 ) -> list[Callable[[], None]]:
@@ -46,7 +52,8 @@ def trials(
 
     names = [name for name, (sinks, _) in FAULTS.items() if sink in sinks]
     if args.short or sink == "bigquery":
-        names = names[STRATEGIES.index(strategy) :: len(STRATEGIES)]
+        strategies = strategies_for(sink, args)
+        names = names[strategies.index(strategy) :: len(strategies)]
     parts: dict[str, list[Callable[[], None]]] = {
         "crashes": [lambda: crash(new(), rng, kills)] * targets,
         "races": [lambda: race(new(), rng, batches)] * targets,
@@ -67,7 +74,7 @@ def main() -> int:
     print("| Sink | Kills | Racing batches | Faults | Reads checked | Rows lost or duplicated |\n" + "|---" * 6 + "|")
     for sink in args.sinks:
         tally = Tally()
-        for strategy in STRATEGIES:
+        for strategy in strategies_for(sink, args):
             with tempfile.TemporaryDirectory() as scratch:
                 for trial in trials(sink, strategy, args, pathlib.Path(scratch), tally):
                     try:

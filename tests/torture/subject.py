@@ -2,6 +2,8 @@
 
 import collections
 import dataclasses
+import datetime
+import itertools
 import json
 import os
 import pathlib
@@ -10,7 +12,22 @@ import subprocess
 import uuid
 from typing import Any
 
-STRATEGIES = ["partition-replace", "upsert", "append-log", "side-table-join"]
+KEYED = {"order_by": "ver", "delete_column": "gone"}
+SNAPSHOTS = {"order_by": ["ver", "ver_again"], "delete_column": "gone", "delete_when": ["True"], "delete_missing": True}
+# Each way to apply a batch, as a pipeline's `strategy`.
+STRATEGIES: dict[str, dict[str, Any]] = {
+    "partition-replace": {"type": "partition-replace"},
+    "upsert": {"type": "upsert", **KEYED},
+    "append-log": {"type": "append-log", **KEYED},
+    "side-table-join": {"type": "side-table-join", **KEYED},
+    "append": {"type": "append"},
+    "replace": {"type": "replace"},
+    "replace_by": {"type": "partition-replace", "replace_by": "id"},
+    "upsert of snapshots": {"type": "upsert", **SNAPSHOTS},
+    "log of snapshots": {"type": "append-log", **SNAPSHOTS},
+    "scd2": {"type": "scd2", "changed_at": "ver", "delete_column": "gone"},
+    "scd2 of snapshots": {"type": "scd2", "delete_column": "gone", "delete_missing": True},
+}
 TIME_LIMIT = 300
 
 # A key, a day, a version, and the batch that wrote it.
@@ -47,42 +64,60 @@ class Batch:
 
 
 class Model:
-    def __init__(self, is_keyed: bool) -> None:
-        self.is_keyed = is_keyed
+    """What readers see. Of scd2, that is the current versions."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
         self.changes: list[tuple[Row, bool]] = []
 
     def apply(self, batch: Batch) -> None:
-        if self.is_keyed:
-            by_version = sorted(self.changes + batch.changes, key=lambda change: change[0][2])
-            self.changes = list({row[0]: (row, is_delete) for row, is_delete in by_version}.values())
-        else:
-            days = {row[1] for row, _ in batch.changes}
-            kept = [change for change in self.changes if change[0][1] not in days]
-            self.changes = kept + [(row, False) for row, _ in batch.changes]
+        if "delete_column" in self.options:
+            self.merge(batch)
+            return
+        places = {self.place(row) for row, _ in batch.changes if self.options["type"] != "append"}
+        kept = [change for change in self.changes if self.place(change[0]) not in places]
+        self.changes = kept + [(row, False) for row, _ in batch.changes]
+
+    def place(self, row: Row) -> tuple[int | str, ...]:
+        """What a row has in common with those that it replaces."""
+        if self.options["type"] == "replace":
+            return ()
+        return row[:2] if "replace_by" in self.options else row[1:2]
+
+    def merge(self, batch: Batch) -> None:
+        keys, is_snapshot = {row[0] for row, _ in batch.changes}, "delete_missing" in self.options
+        changes = [(row, is_delete or (is_snapshot and row[0] not in keys)) for row, is_delete in self.changes]
+        changes += batch.changes
+        if "order_by" in self.options or "changed_at" in self.options:
+            changes.sort(key=lambda change: change[0][2])
+        self.changes = list({row[0]: (row, is_delete) for row, is_delete in changes}.values())
 
     def rows(self) -> Rows:
         return tuple(sorted(row for row, is_delete in self.changes if not is_delete))
+
+
+def moment(time: int | str) -> float:
+    return time if isinstance(time, int) else datetime.datetime.fromisoformat(time).timestamp()
 
 
 class Subject:
     def __init__(self, sink: str, strategy: str, scratch: pathlib.Path, tally: Tally) -> None:
         self.table = f"t_{uuid.uuid4().hex[:10]}"
         self.sink, self.strategy, self.tally, self.folder = sink, strategy, tally, scratch / self.table
-        self.model = Model(strategy != "partition-replace")
+        self.model = Model(STRATEGIES[strategy])
         self.folder.mkdir()
         self.file = self.folder / f"store.{sink}"
         self.url = os.environ.get(f"MERGELINE_TEST_{sink.upper()}", f"{sink}:{self.file}")
-        options = {"order_by": "ver", "delete_column": "gone"} if self.model.is_keyed else {}
-        self.write_pipeline({"table": self.table, "primary_key": "id", "partition_by": "day"}, options)
+        self.write_pipeline({"table": self.table, "primary_key": "id", "partition_by": "day"}, STRATEGIES[strategy])
 
-    def write_pipeline(self, target: dict[str, str], options: dict[str, str]) -> None:
-        pipeline = {"source": {"path": "none.csv"}, "target": target, "strategy": {"type": self.strategy, **options}}
+    def write_pipeline(self, target: dict[str, str], strategy: dict[str, Any]) -> None:
+        pipeline = {"source": {"path": "none.csv"}, "target": target, "strategy": strategy}
         (self.folder / "p.yaml").write_text(json.dumps(pipeline))
 
     def load(self, batch: Batch, with_id: bool = True) -> list[str]:
         """The arguments that apply `batch`."""
-        lines = "".join(f"{','.join(map(str, row))},{is_delete}\n" for row, is_delete in batch.changes)
-        (self.folder / f"{batch.name}.csv").write_text(f"id,day,ver,origin,gone\n{lines}")
+        lines = "".join(f"{','.join(map(str, row))},{is_delete},{row[2]}\n" for row, is_delete in batch.changes)
+        (self.folder / f"{batch.name}.csv").write_text(f"id,day,ver,origin,gone,ver_again\n{lines}")
         return ["run", "p.yaml", "--source", f"{batch.name}.csv", *(["--batch-id", batch.name] if with_id else [])]
 
     def start(self, arguments: list[str], env: dict[str, str] | None = None, **options: Any) -> subprocess.Popen[str]:
@@ -119,7 +154,14 @@ class Subject:
         if process.returncode and "does not exist in" not in messages:
             raise Failure(f"{self}: a reader failed: {messages}")
         self.tally.reads += 1
-        return tuple(sorted((row["id"], row["day"], row["ver"], row["origin"]) for row in json.loads(output or "[]")))
+        rows = json.loads(output or "[]")
+        for first, then in itertools.pairwise(row for row in rows if "is_current" in row):
+            if first["id"] == then["id"] and (
+                first["is_current"] or moment(first["valid_to"]) > moment(then["valid_from"])
+            ):
+                raise Failure(f"{self}: versions overlap: {first} and {then}")
+        current = (row for row in rows if row.get("is_current", True))
+        return tuple(sorted((row["id"], row["day"], row["ver"], row["origin"]) for row in current))
 
     def expect(self, *allowed: Rows, when: str) -> None:
         found = self.rows()

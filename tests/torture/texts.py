@@ -14,7 +14,10 @@ HOSTILE_NAME = {"bigquery": "it's a <name> #1"}
 def hostile_text(subject: Subject) -> None:
     column = HOSTILE_NAME.get(subject.sink, HOSTILE)
     table = subject.table + ("" if subject.sink == "bigquery" else "'\"`; --")
-    subject.write_pipeline({"table": table, "primary_key": "${key}", "partition_by": "day"}, {})
+    options = subject.model.options
+    strategy = {key: options[key] for key in ("type", "delete_missing") if key in options}
+    strategy |= {"replace_by": "${key}"} if "replace_by" in options else {}
+    subject.write_pipeline({"table": table, "primary_key": "${key}", "partition_by": "day"}, strategy)
     variable = ["--var", f"key={column}"]
     # PostgreSQL cannot store a NUL, and says so.
     values = [HOSTILE, "'); DROP TABLE t; --", *([] if subject.sink == "postgres" else ["nul\0byte"])]

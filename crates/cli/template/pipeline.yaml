@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../.schemas/pipeline.json
+# Changed rows by key. For an operation code, name its column and add `delete_when: [D]`.
 tags: [daily]
 
 source:

@@ -138,7 +138,7 @@ impl Harness {
         Error::any_of(results.into_iter().filter_map(Result::err))
     }
 
-    /// For each seed, plays one random history with each keyed strategy, and compares the rows with an
+    /// For each seed, plays random histories with the built-in strategies, and compares the rows with an
     /// in-memory model after every step. The error gives the seed and the history.
     pub async fn check_histories(&self, seeds: Range<u64>) -> Result<()> {
         let mut session = self.session().await?;

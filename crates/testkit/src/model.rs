@@ -19,12 +19,17 @@ pub(crate) struct Change {
 pub(crate) struct Model {
     pub is_ordered: bool,
     pub is_partial: bool,
+    /// Whether a batch deletes the keys that it lacks.
+    pub is_snapshot: bool,
     /// Each key's winner, which may be a delete.
     pub winners: BTreeMap<(u32, u8), Change>,
 }
 
 impl Model {
     pub(crate) fn apply(&mut self, batch: &[Change]) {
+        for winner in self.winners.values_mut() {
+            winner.is_delete |= self.is_snapshot && batch.iter().all(|change| change.key != winner.key);
+        }
         let mut batch: Vec<&Change> = batch.iter().collect();
         // The sort is stable, so of two equal versions the later row is applied last.
         batch.sort_by_key(|change| self.rank(change));

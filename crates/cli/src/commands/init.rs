@@ -14,10 +14,16 @@ use crate::{
     output::{harmless, print},
 };
 
-const FILES: [(&str, &str); 6] = [
+const FILES: [(&str, &str); 12] = [
     ("mergeline.yaml", include_str!("../../template/project.yaml")),
     ("pipelines/customers.yaml", include_str!("../../template/pipeline.yaml")),
     ("pipelines/customers.test.yaml", include_str!("../../template/test.yaml")),
+    ("pipelines/countries.yaml", include_str!("../../template/countries.yaml")),
+    ("pipelines/events.yaml", include_str!("../../template/events.yaml")),
+    ("pipelines/products.yaml", include_str!("../../template/products.yaml")),
+    ("data/countries.csv", include_str!("../../template/countries.csv")),
+    ("data/events/2025-03-01.csv", include_str!("../../template/events.csv")),
+    ("data/products.csv", include_str!("../../template/products.csv")),
     ("data/customers.csv", include_str!("../../template/customers.csv")),
     (".gitignore", include_str!("../../template/gitignore")),
     (".github/workflows/mergeline.yml", include_str!("../../template/workflow.yml")),

@@ -19,13 +19,13 @@ const TRAILER: &[u8] = &(-1_i16).to_be_bytes();
 /// The server counts from 2000.
 const EPOCH_DAYS: i32 = 10_957;
 
-/// The outer error is the server's, and the inner one the source's.
+/// Gives the number of rows. The outer error is the server's, and the inner one the source's.
 pub(super) async fn into(
     client: &Client,
     table: &str,
     columns: &[Column],
     mut batches: Batches,
-) -> Result<Result<()>, tokio_postgres::Error> {
+) -> Result<Result<u64>, tokio_postgres::Error> {
     let mut copy = pin!(client.copy_in(&format!("COPY {table} FROM STDIN (FORMAT binary)")).await?);
     copy.send(Bytes::from_static(HEADER)).await?;
     while let Some(batch) = batches.recv().await {
@@ -36,7 +36,7 @@ pub(super) async fn into(
         }
     }
     copy.send(Bytes::from_static(TRAILER)).await?;
-    copy.finish().await.map(|_| Ok(()))
+    copy.finish().await.map(Ok)
 }
 
 fn encode(batch: &RecordBatch, columns: &[Column]) -> Vec<u8> {

@@ -16,7 +16,7 @@ use super::types;
 /// role that has a policy of plain `true` for all commands, and none that restricts it.
 const RELATIONS: &str = "
     SELECT wanted.at, class.relkind IN ('r', 'p') AS is_table, class.relkind = 'p' AS is_split,
-        columns.*, indexes.*, (
+        class.reltuples, columns.*, indexes.*, (
             SELECT array_agg(conrelid::regclass::text ORDER BY oid) FROM pg_constraint
             WHERE confrelid = class.oid AND confdeltype IN ('c', 'n', 'd')
         ) AS dependants,
@@ -54,6 +54,8 @@ pub(super) struct Found {
     pub relation: Relation,
     /// Whether row-level security may hide some of its rows from this role.
     pub hides_rows: bool,
+    /// How many rows it had when it was last analyzed, or -1.
+    pub rows: f32,
 }
 
 /// The relations among the quoted `names`.
@@ -69,6 +71,7 @@ fn found(row: &Row) -> Result<Found, Error> {
         place: row.try_get::<_, i64>("at")? as usize - 1,
         relation,
         hides_rows: row.try_get("hides_rows")?,
+        rows: row.try_get("reltuples")?,
     })
 }
 

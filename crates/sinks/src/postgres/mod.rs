@@ -6,6 +6,7 @@ mod copy;
 mod dialect;
 mod errors;
 mod inspect;
+mod joins;
 mod link;
 mod passfile;
 mod replication;

@@ -14,7 +14,9 @@ use mergeline_core::{
 use mergeline_sql::{Dialect, Session, Stop, TransactionalDialect};
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, types::Type};
 
-use super::{copy, dialect::PostgresDialect, errors::classify, inspect, link::Link, replication, types};
+use super::{
+    copy, dialect::PostgresDialect, errors::classify, inspect, joins::Sizes, link::Link, replication, types,
+};
 use crate::width::check_width;
 
 const PAGE_ROWS: usize = 1024;
@@ -26,11 +28,12 @@ pub(super) struct PostgresSession {
     link: Link,
     /// The inspected tables in which row-level security may hide rows from this role.
     partly_hidden: BTreeSet<String>,
+    sizes: Sizes,
 }
 
 impl PostgresSession {
     pub(super) fn new(link: Link) -> Self {
-        Self { link, partly_hidden: BTreeSet::new() }
+        Self { link, partly_hidden: BTreeSet::new(), sizes: Sizes::default() }
     }
 
     /// A hidden row would stay beside the one that is meant to replace it.
@@ -76,6 +79,7 @@ impl Session for PostgresSession {
     }
 
     async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows> {
+        let sql = &self.sizes.planned(sql);
         // Most of a query's time and most failures come before its first row.
         let started = self.link.call_and_stream(async |client| {
             let messages = client.simple_query_raw(sql).await?;
@@ -112,6 +116,7 @@ impl Session for PostgresSession {
         let found =
             self.link.call(Stop::OnInterrupt, async |client| inspect::relations(client, &tables).await);
         let found = found.await?;
+        found.iter().for_each(|found| self.sizes.note_stored(found.rows));
         self.partly_hidden.retain(|name| !names.contains(name));
         let partly_hidden = found.iter().filter(|found| found.hides_rows);
         self.partly_hidden.extend(partly_hidden.map(|found| names[found.place].clone()));
@@ -124,7 +129,7 @@ impl Session for PostgresSession {
         let copied = self
             .link
             .call(Stop::OnInterrupt, async |client| copy::into(client, &table, columns, batches).await);
-        let result = copied.await.flatten();
+        let result = copied.await.flatten().map(|rows| self.sizes.note_staged(rows as f32));
         result.and(self.link.end("END").await)
     }
 
@@ -132,11 +137,16 @@ impl Session for PostgresSession {
         let table = [PostgresDialect.staged(name, &[])];
         let found =
             self.link.call(Stop::OnInterrupt, async |client| inspect::relations(client, &table).await);
-        Ok(found.await?.into_iter().flat_map(|found| found.relation.columns).collect())
+        let found = found.await?;
+        found.iter().for_each(|found| self.sizes.note_staged(found.rows));
+        Ok(found.into_iter().flat_map(|found| found.relation.columns).collect())
     }
 
     fn keep_temporary_tables(&mut self, are_needed: bool) {
         self.link.keeps_process = are_needed;
+        if !are_needed {
+            self.sizes = Sizes::default();
+        }
     }
 
     async fn begin(&mut self) -> Result<()> {

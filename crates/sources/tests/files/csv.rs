@@ -115,3 +115,26 @@ fn options_say_how_a_file_is_written() {
         assert_eq!(csv(format!("d\n{written}\n")).option("date_format", format).rows(), [read]);
     }
 }
+
+#[test]
+fn with_no_key_a_title_is_told_from_the_header_by_its_shape() {
+    for title in
+        ["", "Stock\n", "Stock,,\n\n", "Stock\nby item; March\n\n", "Exported,2025-03-01,by the shop\n"]
+    {
+        let loaded = csv(format!("{title}name,note,qty\ntea,\"two\nlines\",1\nmug,,2\ncup,x,\n")).load();
+        assert_eq!(loaded.types(), "name string, note string, qty int64", "{title:?}");
+        assert_eq!(loaded.rows().len(), 3, "{title:?}");
+    }
+    assert_eq!(csv("country,2024,2025\nJP,1,2\n").rows(), ["JP|1|2"]);
+    assert_eq!(csv("a,b\r\r\nx,y\r\r\nz,w\r\r\n").rows(), ["x|y", "z|w"]);
+    csv("a,b\n1,x,y\n2,z,w\n").has_bad_row(2, &["3 fields"]);
+}
+
+#[test]
+fn a_title_that_looks_like_a_header_needs_a_known_column_or_skip_lines() {
+    for text in ["Exported by,the shop\nname,qty\ntea,1\n", "Exported by,the shop\n\nname,qty\ntea,few\n"] {
+        csv(text).is_refused(&["cannot tell whether the header is", "skip_lines"]);
+        assert_eq!(csv(text).typed("name string").rows().len(), 1);
+        assert_eq!(csv(text).option("skip_lines", 1).rows().len(), 1);
+    }
+}

@@ -110,6 +110,8 @@ impl<'a> Dated<'a> {
             Query::scan(&self.seen).with(seen_at.clone(), self.time()).select(&versions.key_and([seen_at]));
         let greatest =
             batch.rows.clone().aggregate(&[], [(versions.time(SNAPSHOT_AT), Aggregate::Max(self.time()))]);
+        let greatest = greatest.shared();
+        // It has one row, which a key that all rows share joins to each of them.
         let any = Column::new("_ml_any", ColumnType::Int64);
         let [rows, greatest] = [versions.join(rows, JoinKind::Left, seen, None), greatest]
             .map(|rows| rows.with(any.clone(), lit(0)));

@@ -58,9 +58,15 @@ async fn check_all(
         failures.extend(result.err().map(|error| error.at(format!("{name}, from a stream"))));
     }
 
+    for name in ["upsert", "side-table-join", "scd2"] {
+        let result = check_unchanged(sandbox, batches, &streams[0], name).await;
+        failures.extend(result.err().map(|error| error.at(format!("{name} with delete_missing"))));
+    }
+
     let tables =
         [as_table(sandbox, batches, &streams[0]).await?, as_table(sandbox, batches, &streams[1]).await?];
-    for (name, strategy, expected) in &strategies {
+    // The source matters only until the rows are staged, so fewer strategies will do.
+    for (name, strategy, expected) in &strategies[..3] {
         let result = check_strategy(sandbox, batches, &tables, strategy, expected).await;
         failures.extend(result.err().map(|error| error.at(format!("{name}, from `source.table`"))));
     }
@@ -92,6 +98,25 @@ async fn check_strategy(
             .map_err(|error| error.at("after compaction"))?;
     }
     Ok(())
+}
+
+/// Loads a snapshot twice. Every value must be found to be the same as the one that was stored for it.
+async fn check_unchanged(
+    sandbox: &mut Sandbox<'_>,
+    batches: &Batches<'_>,
+    input: &Input,
+    name: &str,
+) -> Result<()> {
+    let strategy = json!({"type": name, "delete_column": "gone", "delete_missing": true});
+    let pipeline = sandbox.add_target(&pipeline(batches, &input.source, &strategy)?)?;
+    sandbox.runner.run(&pipeline, &input.load).await?;
+    let again = sandbox.runner.run(&pipeline, &input.load).await?;
+    match (again.rows_written, again.rows_unchanged) {
+        (Some(0), Some(unchanged)) if unchanged == again.rows_read => Ok(()),
+        (written, unchanged) => Err(Error::refused(format!(
+            "of the same rows again, {written:?} were written and {unchanged:?} unchanged"
+        ))),
+    }
 }
 
 fn as_stream(batches: &Batches, at: usize) -> Result<Input> {

@@ -2,8 +2,8 @@
 
 use super::{assumed::Assumed, rules::Rules};
 use crate::{
-    Error, Result,
-    data::{Column, Row, same_name},
+    Error, ErrorKind, Result,
+    data::{Column, ColumnType, Row, find_column, same_name},
     error::quoted,
     plan::{Expr, Query, col},
     run::read::{SHOWN_COLUMNS, example, fetch_some},
@@ -42,7 +42,8 @@ pub(super) async fn refuse_bad_rows(
         tests.extend(rules.why_required(at).map(|reason| Test { from, to, required: Some(reason) }));
     }
     let shown = &rows.columns()[..rows.columns().len().min(SHOWN_COLUMNS)];
-    if failing_row(sink, rows, &tests, shown).await?.is_none() {
+    let failing = failing_row(sink, rows, &tests, shown).await;
+    if failing.map_err(|error| with_assumption(error, rows, assumed))?.is_none() {
         return Ok(());
     }
     // A result with a flag for each test could have more columns than the engine allows, so halve them.
@@ -67,6 +68,18 @@ pub(super) async fn refuse_bad_rows(
     let otherwise = assumption.map(|column| format!("; or else {}", column.hint)).unwrap_or_default();
     let hint = format!("filter or cast such rows in `source.sql`{otherwise}");
     Err(Error::refused(message).at("the source").with_hint(hint))
+}
+
+/// Some engines fail on text that they cannot convert, and do not say in which column it stands.
+fn with_assumption(error: Error, rows: &Query, assumed: &[Assumed]) -> Error {
+    let is_text =
+        |name| find_column(rows.columns(), name).is_some_and(|column| column.ty == ColumnType::String);
+    match assumed.iter().find(|column| is_text(&column.name)) {
+        Some(Assumed { name, hint, .. }) if error.kind() == ErrorKind::Refused && error.hint().is_none() => {
+            error.with_hint(format!("if that value is in {}, then {hint}", quoted(name)))
+        }
+        _ => error,
+    }
 }
 
 /// The columns `shown` of a row that fails one of `tests`.

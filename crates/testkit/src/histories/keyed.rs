@@ -1,5 +1,4 @@
-//! Random histories of batches and compactions, checked against the model. Keys and versions are few,
-//! so duplicates, ties, late rows and revivals are common.
+//! Histories of batches and compactions, on which the keyed strategies must all agree with the model.
 
 use fastrand::Rng;
 use mergeline_core::{Error, Result};
@@ -22,10 +21,13 @@ struct Options {
     /// Whether the partition column is a timestamp, which may change within its day.
     has_times: bool,
     forgets: bool,
+    is_snapshot: bool,
+    has_two_part_version: bool,
+    /// Whether a code marks deletes, and not a flag.
+    has_codes: bool,
 }
 
-/// Plays the history of `seed` with each keyed strategy. The error gives the seed and the history.
-pub(crate) async fn check(session: &mut Session, seed: u64) -> Result<()> {
+pub(super) async fn check(session: &mut Session, seed: u64) -> Result<()> {
     let mut rng = Rng::with_seed(seed);
     let options = Options {
         is_ordered: seed & 3 != 3,
@@ -34,6 +36,9 @@ pub(crate) async fn check(session: &mut Session, seed: u64) -> Result<()> {
         has_two_part_key: rng.bool(),
         has_times: rng.bool(),
         forgets: rng.u8(..4) == 0,
+        is_snapshot: seed % 5 >= 3,
+        has_two_part_version: rng.bool(),
+        has_codes: rng.bool(),
     };
     let test = options.history(&mut rng);
     let law = if options.forgets { Law::AsWritten } else { Law::ALL[rng.usize(..Law::ALL.len())] };
@@ -41,7 +46,7 @@ pub(crate) async fn check(session: &mut Session, seed: u64) -> Result<()> {
         let pipeline = pipeline_from(&options.spec(strategy))?;
         if let Err(error) = laws::check(session, &pipeline, &test, law).await {
             let batches: Vec<_> = test.batches.iter().map(|batch| (&batch.rows, &batch.partitions)).collect();
-            let message = format!("seed {seed}, {strategy}, {law:?}, {options:?}: {error}\n{batches:?}");
+            let message = format!("{strategy}, {law:?}, {options:?}: {error}\n{batches:?}");
             return Err(Error::refused(message).caused_by(error));
         }
     }
@@ -51,18 +56,21 @@ pub(crate) async fn check(session: &mut Session, seed: u64) -> Result<()> {
 impl Options {
     fn spec(&self, strategy: &str) -> Json {
         let at = if self.has_times { "timestamp" } else { "date" };
+        let order_by = if self.has_two_part_version { json!(["ver", "step"]) } else { json!("ver") };
         json!({
             "source": {"path": "batch"},
             "target": {
                 "table": "histories",
-                "columns": {"id": "int64", "shop": "string", "ver": "int64", "at": at, "a": "string", "b": "numeric"},
+                "columns": {"id": "int64", "shop": "string", "ver": "int64", "step": "int64", "at": at, "a": "string", "b": "numeric"},
                 "primary_key": if self.has_two_part_key { json!(["shop", "id"]) } else { json!("id") },
                 "partition_by": "at",
             },
             "strategy": {
                 "type": strategy,
-                "order_by": self.is_ordered.then_some("ver"),
+                "order_by": self.is_ordered.then_some(order_by),
                 "delete_column": "gone",
+                "delete_when": self.has_codes.then_some(["D", "X"]),
+                "delete_missing": self.is_snapshot,
                 "partial_updates": self.is_partial,
                 "stable_partitions": self.is_stable,
                 "forget_deletes_after": self.forgets.then_some("0s"),
@@ -84,8 +92,8 @@ impl Options {
     }
 
     fn history(&self, rng: &mut Rng) -> Test {
-        let mut model =
-            Model { is_ordered: self.is_ordered, is_partial: self.is_partial, ..Model::default() };
+        let &Self { is_ordered, is_partial, is_snapshot, .. } = self;
+        let mut model = Model { is_ordered, is_partial, is_snapshot, ..Model::default() };
         let steps = (0..rng.usize(4..9)).map(|step| {
             let mut batch = Batch::default();
             if step > 0 && rng.u8(..4) == 0 {
@@ -95,13 +103,30 @@ impl Options {
                 });
                 (batch.compact, batch.partitions) = (true, day.map(date).into_iter().collect());
             } else {
-                let changes: Vec<Change> = (0..rng.usize(1..9)).map(|_| self.change(rng)).collect();
+                // Some rows come again as they are, as most of a snapshot's do.
+                let mut changes: Vec<Change> =
+                    model.winners.values().filter(|_| rng.u8(..3) == 0).cloned().collect();
+                changes.extend((0..rng.usize(1..7)).map(|_| self.change(rng)));
                 model.apply(&changes);
-                batch.rows = Some(csv(changes.iter(), true));
+                batch.rows = Some(self.csv(changes.iter(), true));
             }
-            Batch { expect: Some(csv(model.rows(), false)), ..batch }
+            Batch { expect: Some(self.csv(model.rows(), false)), ..batch }
         });
         Test { batches: steps.collect(), ..Test::default() }
+    }
+
+    fn csv<'a>(&self, changes: impl Iterator<Item = &'a Change>, with_flag: bool) -> Rows {
+        let mut text = format!("id,shop,ver,step,at,a,b{}\n", if with_flag { ",gone" } else { "" });
+        let marks = if self.has_codes { ["U", "D"] } else { ["false", "true"] };
+        for &Change { key: (id, shop), version, is_delete, ref values } in changes {
+            let (version, step) =
+                if self.has_two_part_version { (version / 2, version % 2) } else { (version, 0) };
+            let flag = with_flag.then(|| marks[usize::from(is_delete)].to_owned());
+            let cells: Vec<String> =
+                values.iter().cloned().map(Option::unwrap_or_default).chain(flag).collect();
+            text.push_str(&format!("{id},s{shop},{version},{step},{}\n", cells.join(",")));
+        }
+        Rows::Text(text)
     }
 }
 
@@ -112,14 +137,4 @@ fn home_day(key: (u32, u8)) -> u8 {
 
 fn date(day: u8) -> String {
     format!("2025-03-0{}", day + 1)
-}
-
-fn csv<'a>(changes: impl Iterator<Item = &'a Change>, with_flag: bool) -> Rows {
-    let mut text = format!("id,shop,ver,at,a,b{}\n", if with_flag { ",gone" } else { "" });
-    for Change { key: (id, shop), version, is_delete, values } in changes {
-        let flag = with_flag.then(|| is_delete.to_string());
-        let cells: Vec<String> = values.iter().cloned().map(Option::unwrap_or_default).chain(flag).collect();
-        text.push_str(&format!("{id},s{shop},{version},{}\n", cells.join(",")));
-    }
-    Rows::Text(text)
 }
