@@ -5,7 +5,7 @@ import pathlib
 import re
 
 import pytest
-from harness import APPENDING, KEYED, report
+from harness import APPENDING, report
 from proxy import BILLED_PER_JOB
 from pruning import Filter, scans
 
@@ -45,7 +45,10 @@ def transcript(jobs):
     [
         ("partition-replace", "partition-replace", {}, ""),
         ("partition-replace-delete-insert", "partition-replace", {}, "replace_with=delete_insert"),
+        ("partition-replace-by", "partition-replace", {"replace_by": "v"}, ""),
         ("upsert", "upsert", {}, ""),
+        ("upsert-snapshot", "upsert", {**VERSIONED, "delete_missing": True}, ""),
+        ("scd2", "scd2", {"delete_column": "deleted"}, ""),
         ("upsert-stable", "upsert", STABLE, ""),
         ("append-log", "append-log", VERSIONED, ""),
         ("append-log-without-dml", "append-log", STABLE, "dml=false"),
@@ -54,11 +57,11 @@ def transcript(jobs):
     ],
 )
 def test_snapshot(request, pipeline, proxy, name, strategy, options, sink_options):
-    key = {"primary_key": "id"} if strategy in KEYED else {}
+    key = {"primary_key": "id"} if strategy != "partition-replace" else {}
     target = pipeline(strategy, options, sink_options=sink_options, partition_by="day", **key)
     # Outside a project the run record has the pipeline's full path, on whose length the line breaks depend.
     (target.folder / "mergeline.yaml").write_text("{}")
-    lines = FIRST + SECOND[2:] if options else [line.rsplit(",", 2)[0] for line in FIRST]
+    lines = FIRST + SECOND[2:] if "delete_column" in options else [line.rsplit(",", 2)[0] for line in FIRST]
     batch = target.batch(*lines)
     planned = report(target.start("plan", *batch))["script"]
     assert not proxy.jobs and all(request.method == "GET" for request in proxy.requests)
@@ -110,6 +113,20 @@ def test_upserts_options_prune(pipeline, proxy, options):
     script = proxy.sent("commit")[-1].sql
     assert_pruned(script, target.table, "DATE", "day")
     assert ("_ml_found" in script) != ("stable_partitions" in options)
+
+
+def test_groups_are_replaced_within_their_partitions_by_sql_of_one_size(pipeline, proxy):
+    target = pipeline("partition-replace", {"replace_by": "shop"}, partition_by="day")
+    target.run("shop,day", "0,2025-03-01", "0,2025-03-02")
+
+    def replace(groups):
+        target.run("shop,day", *(f"{shop},2025-03-01" for shop in range(groups)))
+        return proxy.sent("commit")[-1].sql.replace(f"{groups} AS `rows_read`", "")
+
+    few, many = replace(2), replace(500)
+    assert len(few) == len(many)
+    assert_pruned(many, target.table, "DATE", "day")
+    assert target.query("SELECT COUNT(*) AS n FROM $t") == [{"n": 501}]
 
 
 @pytest.mark.parametrize("strategy", APPENDING)
