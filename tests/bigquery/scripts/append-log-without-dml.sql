@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"append-log"}'
+    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"order_by":"ver","primary_key":"id","strategy":"append-log"}' AS BYTES)
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -54,7 +54,7 @@ SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`
 FROM (
   SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
     t1.`_ml_deleted_at`,
-    ROW_NUMBER() OVER (PARTITION BY t1.`id`, t1.`day` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+    ROW_NUMBER() OVER (PARTITION BY t1.`id`, t1.`day` ORDER BY t1.`ver` DESC NULLS LAST, t1.`_ml_commit` DESC NULLS LAST, t1.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
   FROM `my-project.shop.orders__log` AS t1
 ) AS t2
 WHERE t2.`_ml_newest` = 1
@@ -82,7 +82,7 @@ SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t
 FROM (
   SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
     t1.`_ml_deleted_at`,
-    ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+    ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC NULLS LAST, t1.`_ml_commit` DESC NULLS LAST, t1.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
   FROM `my-project.shop.orders__log` AS t1
   WHERE t1.`day` >= DATE '2025-03-01' AND t1.`day` < DATE '2025-03-02'
 ) AS t2

@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR t1.`settings` IS DISTINCT FROM '{"strategy":"partition-replace"}'
+    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"strategy":"partition-replace"}' AS BYTES)
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';

@@ -8,7 +8,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}'
+    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}' AS BYTES)
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -69,7 +69,7 @@ SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`
 FROM (
   SELECT t3.`id`, t3.`day`, t3.`v`, t3.`ver`, t3.`_ml_deleted`, t3.`_ml_commit`, t3.`_ml_row`,
     t3.`_ml_deleted_at`,
-    ROW_NUMBER() OVER (PARTITION BY t3.`id` ORDER BY t3.`ver` DESC, t3.`_ml_commit` DESC, t3.`_ml_row` DESC) AS `_ml_newest`
+    ROW_NUMBER() OVER (PARTITION BY t3.`id` ORDER BY t3.`ver` DESC NULLS LAST, t3.`_ml_commit` DESC NULLS LAST, t3.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
   FROM `my-project.shop.orders__changes` AS t3
 ) AS t4
 LEFT JOIN `my-project.shop.orders__base` AS t5 ON t5.`id` = t4.`id`
@@ -105,7 +105,7 @@ FROM (
     FROM (
       SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t2.`_ml_row`,
         t2.`_ml_deleted_at`,
-        ROW_NUMBER() OVER (PARTITION BY t2.`id` ORDER BY t2.`ver` DESC, t2.`_ml_commit` DESC, t2.`_ml_row` DESC) AS `_ml_newest`
+        ROW_NUMBER() OVER (PARTITION BY t2.`id` ORDER BY t2.`ver` DESC NULLS LAST, t2.`_ml_commit` DESC NULLS LAST, t2.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
       FROM `my-project.shop.orders__changes` AS t2
     ) AS t3
     LEFT JOIN `my-project.shop.orders__base` AS t4 ON t4.`id` = t3.`id`
@@ -119,7 +119,7 @@ FROM (
   FROM (
     SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`_ml_deleted`, t6.`_ml_commit`, t6.`_ml_row`,
       t6.`_ml_deleted_at`,
-      ROW_NUMBER() OVER (PARTITION BY t6.`id` ORDER BY t6.`ver` DESC, t6.`_ml_commit` DESC, t6.`_ml_row` DESC) AS `_ml_newest`
+      ROW_NUMBER() OVER (PARTITION BY t6.`id` ORDER BY t6.`ver` DESC NULLS LAST, t6.`_ml_commit` DESC NULLS LAST, t6.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
     FROM `my-project.shop.orders__changes` AS t6
   ) AS t7
   LEFT JOIN `my-project.shop.orders__base` AS t8 ON t8.`id` = t7.`id`
@@ -135,7 +135,7 @@ SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_commit`, t
 FROM (
   SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
     t1.`_ml_deleted_at`,
-    ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+    ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC NULLS LAST, t1.`_ml_commit` DESC NULLS LAST, t1.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
   FROM `my-project.shop.orders__changes` AS t1
 ) AS t2
 WHERE t2.`_ml_newest` = 1

@@ -8,7 +8,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}'
+    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}' AS BYTES)
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -69,7 +69,7 @@ SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`
 FROM (
   SELECT t3.`id`, t3.`day`, t3.`v`, t3.`ver`, t3.`_ml_deleted`, t3.`_ml_commit`, t3.`_ml_row`,
     t3.`_ml_deleted_at`,
-    ROW_NUMBER() OVER (PARTITION BY t3.`id`, t3.`day` ORDER BY t3.`ver` DESC, t3.`_ml_commit` DESC, t3.`_ml_row` DESC) AS `_ml_newest`
+    ROW_NUMBER() OVER (PARTITION BY t3.`id`, t3.`day` ORDER BY t3.`ver` DESC NULLS LAST, t3.`_ml_commit` DESC NULLS LAST, t3.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
   FROM `my-project.shop.orders__changes` AS t3
 ) AS t4
 LEFT JOIN `my-project.shop.orders__base` AS t5 ON t5.`id` = t4.`id` AND t5.`day` = t4.`day`
@@ -143,7 +143,7 @@ BEGIN
     FROM (
       SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
         t1.`_ml_deleted_at`,
-        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC NULLS LAST, t1.`_ml_commit` DESC NULLS LAST, t1.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
       FROM `my-project.shop.orders__changes` AS t1
       WHERE t1.`day` >= DATE '2025-03-01' AND t1.`day` < DATE '2025-03-02'
     ) AS t2
@@ -166,7 +166,7 @@ BEGIN
     FROM (
       SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_commit`, t1.`_ml_row`,
         t1.`_ml_deleted_at`,
-        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_commit` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC NULLS LAST, t1.`_ml_commit` DESC NULLS LAST, t1.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
       FROM `my-project.shop.orders__changes` AS t1
       WHERE t1.`day` >= DATE '2025-03-01' AND t1.`day` < DATE '2025-03-02'
     ) AS t2

@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR t1.`settings` IS DISTINCT FROM '{"order_by":"ver","primary_key":"id","strategy":"upsert"}'
+    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"order_by":"ver","primary_key":"id","strategy":"upsert"}' AS BYTES)
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -72,7 +72,7 @@ BEGIN
     SELECT t2.`id`, t2.`day`, t2.`v`, t2.`ver`, t2.`_ml_deleted`, t2.`_ml_row`
     FROM (
       SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_row`,
-        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC NULLS LAST, t1.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
       FROM `my-project.shop._ml_batch_RUN` AS t1
     ) AS t2
     LEFT JOIN `my-project.shop.orders__deletes` AS t3 ON t3.`id` = t2.`id`
@@ -88,7 +88,11 @@ BEGIN
   WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`)
     AND incoming.`_ml_deleted` THEN
     DELETE
-  WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`) THEN
+  WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`) AND (
+    incoming.`day` IS DISTINCT FROM stored.`day`
+    OR CAST(incoming.`v` AS BYTES) IS DISTINCT FROM CAST(stored.`v` AS BYTES)
+    OR incoming.`ver` IS DISTINCT FROM stored.`ver`
+  ) THEN
     UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`
   WHEN NOT MATCHED AND NOT incoming.`_ml_deleted` THEN
     INSERT (`id`, `day`, `v`, `ver`)
@@ -98,7 +102,7 @@ BEGIN
     SELECT t2.`id`, t2.`day`, t2.`ver`, CURRENT_TIMESTAMP() AS `_ml_deleted_at`
     FROM (
       SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`_ml_deleted`, t1.`_ml_row`,
-        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC, t1.`_ml_row` DESC) AS `_ml_newest`
+        ROW_NUMBER() OVER (PARTITION BY t1.`id` ORDER BY t1.`ver` DESC NULLS LAST, t1.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
       FROM `my-project.shop._ml_batch_RUN` AS t1
       WHERE t1.`_ml_deleted`
     ) AS t2

@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR t1.`settings` IS DISTINCT FROM '{"primary_key":"id","strategy":"upsert"}'
+    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"primary_key":"id","strategy":"upsert"}' AS BYTES)
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -81,7 +81,10 @@ BEGIN
     ) AS incoming
     ON stored.`id` = incoming.`id`
       AND (stored.`day` IN UNNEST(_ml_found_1_parts) OR stored.`day` IS NULL)
-    WHEN MATCHED THEN
+    WHEN MATCHED AND (
+      incoming.`day` IS DISTINCT FROM stored.`day`
+      OR CAST(incoming.`v` AS BYTES) IS DISTINCT FROM CAST(stored.`v` AS BYTES)
+    ) THEN
       UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`
     WHEN NOT MATCHED THEN
       INSERT (`id`, `day`, `v`)
@@ -95,7 +98,10 @@ BEGIN
     ) AS incoming
     ON stored.`id` = incoming.`id`
       AND stored.`day` IN UNNEST(_ml_found_1_parts)
-    WHEN MATCHED THEN
+    WHEN MATCHED AND (
+      incoming.`day` IS DISTINCT FROM stored.`day`
+      OR CAST(incoming.`v` AS BYTES) IS DISTINCT FROM CAST(stored.`v` AS BYTES)
+    ) THEN
       UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`
     WHEN NOT MATCHED THEN
       INSERT (`id`, `day`, `v`)

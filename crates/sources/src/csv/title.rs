@@ -51,7 +51,7 @@ impl Shapes<'_> {
         let width = self.usual_width();
         let wide = self.lines.iter().position(|line| line.names.len() >= width).unwrap_or(0);
         // Rows that are wider than their header are a fault to report, and no reason to pass over it.
-        let at = if self.has_only_names(wide) || self.is_apart(wide) { wide } else { 0 };
+        let at = if self.is_apart(wide) || self.is_below_a_title(wide) { wide } else { 0 };
         if !self.has_only_names(at + 1) || self.lines[at + 1].names.len() < width {
             return Ok(at);
         }
@@ -60,6 +60,12 @@ impl Shapes<'_> {
         }
         let stands_out = self.is_unlike_the_rest(at + 1) || (self.is_apart(at + 1) && !self.is_apart(at + 2));
         if stands_out && self.scan.options.skip_lines == 0 { Err(self.doubt(at)) } else { Ok(at) }
+    }
+
+    /// Whether the line at `at` reads as a header, and no line above it does as well.
+    fn is_below_a_title(&self, at: usize) -> bool {
+        let are_titles = self.lines[..at].iter().all(|line| line.names.len() == 1);
+        self.has_only_names(at) && (are_titles || self.is_unlike_the_rest(at))
     }
 
     /// The most common number of fields, and the greater of two that are as common.

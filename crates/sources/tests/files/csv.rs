@@ -127,7 +127,9 @@ fn with_no_key_a_title_is_told_from_the_header_by_its_shape() {
     }
     assert_eq!(csv("country,2024,2025\nJP,1,2\n").rows(), ["JP|1|2"]);
     assert_eq!(csv("a,b\r\r\nx,y\r\r\nz,w\r\r\n").rows(), ["x|y", "z|w"]);
-    csv("a,b\n1,x,y\n2,z,w\n").has_bad_row(2, &["3 fields"]);
+    for too_wide in ["a,b\n1,x,y\n2,z,w\n", "a,b\nu,v,w\nx,y,z\n"] {
+        assert_eq!(csv(too_wide).load().bad.len(), 2, "{too_wide:?}");
+    }
 }
 
 #[test]

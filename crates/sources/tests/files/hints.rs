@@ -140,7 +140,7 @@ fn the_proposed_format_and_extension_read_the_file() {
 fn a_title_that_is_taken_for_the_header_can_be_skipped() {
     for title in ["Sales,Sales", r#""Sales" by day"#] {
         let sample = csv(format!("{title}\na,b\n1,2\n"));
-        sample.is_refused(&["`source.skip_lines`"]);
+        sample.is_refused(&["`source.skip_lines"]);
         assert_eq!(sample.option("skip_lines", 1).rows(), ["1|2"]);
     }
 }

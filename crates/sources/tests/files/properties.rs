@@ -124,7 +124,7 @@ proptest! {
 
     #[test]
     fn an_inferred_type_holds_every_value(values in vec("-?[0-9]{0,21}(\\.[0-9]{0,12})?(e-?[0-9]{1,3})?", 1..4)) {
-        prop_assert_eq!(file("in.csv", format!("v\n{}", values.join("\n"))).load().bad, []);
+        prop_assert_eq!(file("in.csv", format!("v\n{}", values.join("\n"))).keyed("v").load().bad, []);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use mergeline_core::{Error, Result};
 pub use self::binary::Binary;
 use self::{
     binary::InFolder,
-    format::{Variant, Written},
+    format::{Case, Variant, Written},
     in_process::needs_binary,
     play::play,
 };
@@ -108,6 +108,8 @@ async fn play_in_process(variant: Variant<'_>, session: &mut Session) -> Result<
     if needs_binary(variant.case) {
         return Ok(());
     }
-    let pipeline = pipeline_from(&variant.case.pipeline(variant.strategy, "batch", "cases"))?;
+    // This one only says which tables to drop afterwards. A case may be about a pipeline that is refused.
+    let pipeline = pipeline_from(&variant.case.pipeline(variant.strategy, "batch", "cases"))
+        .or_else(|_| pipeline_from(&Case::default().pipeline("append", "batch", "cases")))?;
     session.in_sandbox(&pipeline, async |sandbox| play(variant, sandbox).await).await
 }

@@ -37,32 +37,6 @@ pub(super) fn cast(sql: &str, from: &Column, to: &Column) -> String {
     }
 }
 
-/// `sql`, a value of `ty`, as a table would give it back: with an empty array for each that is NULL.
-pub(super) fn as_stored(sql: &str, ty: &ColumnType) -> String {
-    match ty {
-        ColumnType::Array(ty) if has_array(ty) => {
-            let item = item_alias(ty);
-            let items = format!("UNNEST({sql}) AS {item} WITH OFFSET AS {item}_at");
-            format!("ARRAY(SELECT {} FROM {items} ORDER BY {item}_at)", as_stored(&item, ty))
-        }
-        ColumnType::Array(_) => format!("IFNULL({sql}, [])"),
-        ColumnType::Struct(fields) if has_array(ty) => {
-            let values = fields.iter().map(|field| {
-                format!("{} AS {}", as_stored(&field_of(sql, field), &field.ty), identifier(&field.name))
-            });
-            unless_null(sql, &format!("STRUCT({})", values.collect::<Vec<_>>().join(", ")))
-        }
-        _ => sql.to_owned(),
-    }
-}
-
-fn has_array(ty: &ColumnType) -> bool {
-    match ty {
-        ColumnType::Struct(fields) => fields.iter().any(|field| has_array(&field.ty)),
-        _ => matches!(ty, ColumnType::Array(_)),
-    }
-}
-
 /// The field `to`, which has the position `at`, from the struct `sql` with the fields `from`.
 fn cast_field(sql: &str, from: &[Column], at: usize, to: &Column) -> String {
     let source =

@@ -184,11 +184,13 @@ impl Dialect for GoogleSql<'_> {
         if has_order { sql.to_owned() } else { convert::unless_null(sql, &self.as_text(sql)) }
     }
 
-    /// Text may have a collation, and a NULL array is stored as an empty one.
+    /// Text may have a collation, and a NULL array is stored as an empty one. One within a struct is empty once
+    /// it is staged.
     fn exact(&self, sql: &str, column: &Column) -> String {
         match &column.ty {
             ColumnType::String if value_type(column) == "STRING" => format!("CAST({sql} AS BYTES)"),
-            _ => self.sortable(&convert::as_stored(sql, &column.ty), column),
+            ColumnType::Array(_) => self.as_text(&format!("IFNULL({sql}, [])")),
+            _ => self.sortable(sql, column),
         }
     }
 
