@@ -27,6 +27,7 @@ FEATURES = """
     PARAMETERIZED_TYPES WITH_ON_SUBQUERY SELECT_STAR_EXCEPT_REPLACE NULL_HANDLING_MODIFIER_IN_ANALYTIC
     NULL_HANDLING_MODIFIER_IN_AGGREGATE CIVIL_TIME SAFE_FUNCTION_CALL NULLS_FIRST_LAST_IN_ORDER_BY
     ALLOW_DASHES_IN_TABLE_NAME DATE_TIME_CONSTRUCTORS EXTENDED_DATE_TIME_SIGNATURES IS_DISTINCT QUALIFY
+    ANNOTATION_FRAMEWORK COLLATION_SUPPORT
 """
 KINDS = {"INTEGER": "INT64", "FLOAT": "DOUBLE", "FLOAT64": "DOUBLE", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 Options = type(pb.AnalyzeRequest().options)
@@ -59,6 +60,8 @@ def client() -> Any:
     plain.write_bytes = lambda self, pointer, data: ctypes.memmove(address(self, pointer), data, len(data))
     plain.read_bytes = lambda self, pointer, size: ctypes.string_at(address(self, pointer), size)
     wasm_client.Module = CachedModule
+    # A syntax tree nests deeper than protocol buffers may by default.
+    importlib.import_module("google._upb._message").SetAllowOversizeProtos(True)
     return plain(importlib.import_module("zetasql.wasi").get_wasm_path())
 
 

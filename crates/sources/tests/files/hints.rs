@@ -138,11 +138,10 @@ fn the_proposed_format_and_extension_read_the_file() {
 
 #[test]
 fn a_title_that_is_taken_for_the_header_can_be_skipped() {
-    for title in ["Sales,Sales", r#""Sales" by day"#] {
-        let sample = csv(format!("{title}\na,b\n1,2\n"));
-        sample.is_refused(&["`source.skip_lines"]);
-        assert_eq!(sample.option("skip_lines", 1).rows(), ["1|2"]);
-    }
+    let sample = csv("Sales,Sales\na,b\n1,2\n");
+    sample.is_refused(&["`source.skip_lines: 1`"]);
+    assert_eq!(sample.option("skip_lines", 1).rows(), ["1|2"]);
+    assert_eq!(csv("\"Sales\" by day\na,b\n1,2\n").rows(), ["1|2"]);
 }
 
 #[test]

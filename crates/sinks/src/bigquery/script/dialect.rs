@@ -188,7 +188,7 @@ impl Dialect for GoogleSql<'_> {
     /// it is staged.
     fn exact(&self, sql: &str, column: &Column) -> String {
         match &column.ty {
-            ColumnType::String if value_type(column) == "STRING" => format!("CAST({sql} AS BYTES)"),
+            ColumnType::String if value_type(column) == "STRING" => format!("COLLATE({sql}, '')"),
             ColumnType::Array(_) => self.as_text(&format!("IFNULL({sql}, [])")),
             _ => self.sortable(sql, column),
         }

@@ -1,0 +1,637 @@
+-- Job: ddl
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__state` AS
+SELECT 2 AS `format`, '{"primary_key":"id","strategy":"scd2"}' AS `settings`, 0 AS `commits`,
+  0 AS `known_columns`;
+IF EXISTS (
+  SELECT t1.`format`, t1.`settings`, t1.`commits`
+  FROM `my-project.shop.orders__state` AS t1
+  WHERE (
+    t1.`format` IS DISTINCT FROM 2
+    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"primary_key":"id","strategy":"scd2"}' AS BYTES)
+  )
+) THEN
+  RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+END IF;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders` (
+  `id` INT64,
+  `day` DATE,
+  `v` STRING,
+  `ver` INT64,
+  `valid_from` TIMESTAMP,
+  `valid_to` TIMESTAMP,
+  `is_current` BOOL
+)
+PARTITION BY `day`
+CLUSTER BY `id`, `valid_from`;
+CREATE TABLE IF NOT EXISTS `my-project.shop.orders__runs` (
+  `number` INT64,
+  `committed_at` TIMESTAMP,
+  `pipeline` STRING,
+  `action` STRING,
+  `batch_id` STRING,
+  `source` STRING,
+  `rows_read` INT64,
+  `rows_rejected` INT64,
+  `partitions` INT64,
+  `run_id` STRING,
+  `digest` STRING,
+  `layout` STRING,
+  `rows_written` INT64,
+  `rows_deleted` INT64,
+  `seconds` FLOAT64,
+  `bytes_billed` INT64,
+  `pipeline_file` STRING,
+  `source_options` STRING,
+  `inherits` STRING,
+  `checkpoint` STRING
+)
+CLUSTER BY `number`;
+
+-- Job: commit
+BEGIN
+  DECLARE _ml_this_commit INT64;
+  DECLARE _ml_rows_written INT64 DEFAULT 0;
+  DECLARE _ml_rows_deleted INT64 DEFAULT 0;
+  DECLARE _ml_found_1 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_1_parts ARRAY<DATE>;
+  DECLARE _ml_found_2 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_2_parts ARRAY<DATE>;
+  DECLARE _ml_found_3 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_3_parts ARRAY<DATE>;
+  DECLARE _ml_found_4 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_4_parts ARRAY<DATE>;
+  DECLARE _ml_found_5 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_5_parts ARRAY<DATE>;
+  DECLARE _ml_found_6 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_6_parts ARRAY<DATE>;
+  DECLARE _ml_found_7 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_7_parts ARRAY<DATE>;
+  DECLARE _ml_found_8 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_8_parts ARRAY<DATE>;
+  DECLARE _ml_found_9 STRUCT<parts ARRAY<DATE>, has_null BOOL>;
+  DECLARE _ml_found_9_parts ARRAY<DATE>;
+  BEGIN TRANSACTION;
+  UPDATE `my-project.shop.orders__state` AS state
+  SET commits = state.commits + 1, known_columns = 31
+  WHERE state.known_columns <= 31;
+  IF @@row_count != 1 OR EXISTS (
+    SELECT t1.`number`
+    FROM `my-project.shop.orders__runs` AS t1
+    WHERE t1.`number` > 0
+      AND t1.`run_id` = 'RUN'
+  ) THEN
+    RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
+  END IF;
+  SET _ml_this_commit = (SELECT state.commits FROM `my-project.shop.orders__state` AS state);
+  SET _ml_found_1 = (
+    SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+      LOGICAL_OR(stored.`day` IS NULL) AS has_null
+    FROM `my-project.shop.orders` AS stored
+    JOIN (
+      SELECT t2.`id`
+      FROM `my-project.shop._ml_batch_RUN` AS t2
+    ) AS wanted ON wanted.`id` = stored.`id`
+  );
+  SET _ml_found_1_parts = (_ml_found_1).parts;
+  SET _ml_found_2 = (
+    SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+      LOGICAL_OR(stored.`day` IS NULL) AS has_null
+    FROM `my-project.shop.orders` AS stored
+    JOIN (
+      SELECT t7.`id`
+      FROM `my-project.shop._ml_batch_RUN` AS t7
+    ) AS wanted ON wanted.`id` = stored.`id`
+  );
+  SET _ml_found_2_parts = (_ml_found_2).parts;
+  SET _ml_found_3 = (
+    SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+      LOGICAL_OR(stored.`day` IS NULL) AS has_null
+    FROM `my-project.shop.orders` AS stored
+    JOIN (
+      SELECT t1.`id`, t1.`valid_from`
+      FROM `my-project.shop.orders` AS t1
+      JOIN (
+        SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+        FROM (
+          SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+            ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+          FROM `my-project.shop._ml_batch_RUN` AS t4
+        ) AS t5
+        LEFT JOIN (
+          SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+          FROM `my-project.shop.orders` AS t6
+          WHERE t6.`day` IN UNNEST(_ml_found_2_parts)
+            AND EXISTS (
+            SELECT 1
+            FROM `my-project.shop._ml_batch_RUN` AS t8
+            WHERE t8.`id` = t6.`id`
+          )
+        ) AS t9 ON t9.`id` = t5.`id`
+          AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+          t5.`day` IS DISTINCT FROM t9.`day`
+          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR t5.`ver` IS DISTINCT FROM t9.`ver`
+        )
+        WHERE t5.`_ml_newest` = 1
+          AND t9.`id` IS NULL
+          AND t5.`_ml_deleted`
+      ) AS t10 ON t10.`id` = t1.`id`
+      WHERE t1.`day` IN UNNEST(_ml_found_1_parts)
+        AND EXISTS (
+        SELECT 1
+        FROM `my-project.shop._ml_batch_RUN` AS t3
+        WHERE t3.`id` = t1.`id`
+      )
+        AND t1.`is_current`
+    ) AS wanted ON wanted.`id` = stored.`id` AND wanted.`valid_from` = stored.`valid_from`
+  );
+  SET _ml_found_3_parts = (_ml_found_3).parts;
+  IF _ml_found_1.has_null OR _ml_found_2.has_null OR _ml_found_3.has_null THEN
+    SET _ml_found_4 = (
+      SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+        LOGICAL_OR(stored.`day` IS NULL) AS has_null
+      FROM `my-project.shop.orders` AS stored
+      JOIN (
+        SELECT t1.`id`, t1.`valid_from`
+        FROM `my-project.shop.orders` AS t1
+        JOIN (
+          SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+          FROM (
+            SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+              ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+            FROM `my-project.shop._ml_batch_RUN` AS t4
+          ) AS t5
+          LEFT JOIN (
+            SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+            FROM `my-project.shop.orders` AS t6
+            WHERE (t6.`day` IN UNNEST(_ml_found_2_parts) OR t6.`day` IS NULL)
+              AND EXISTS (
+              SELECT 1
+              FROM `my-project.shop._ml_batch_RUN` AS t8
+              WHERE t8.`id` = t6.`id`
+            )
+          ) AS t9 ON t9.`id` = t5.`id`
+            AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+            t5.`day` IS DISTINCT FROM t9.`day`
+            OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+            OR t5.`ver` IS DISTINCT FROM t9.`ver`
+          )
+          WHERE t5.`_ml_newest` = 1
+            AND t9.`id` IS NULL
+            AND t5.`_ml_deleted`
+        ) AS t10 ON t10.`id` = t1.`id`
+        WHERE (t1.`day` IN UNNEST(_ml_found_1_parts) OR t1.`day` IS NULL)
+          AND EXISTS (
+          SELECT 1
+          FROM `my-project.shop._ml_batch_RUN` AS t3
+          WHERE t3.`id` = t1.`id`
+        )
+          AND t1.`is_current`
+      ) AS wanted ON wanted.`id` = stored.`id` AND wanted.`valid_from` = stored.`valid_from`
+    );
+    SET _ml_found_4_parts = (_ml_found_4).parts;
+    MERGE `my-project.shop.orders` AS stored
+    USING (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`valid_from`, t10.`_ml_now` AS `valid_to`,
+        FALSE AS `is_current`
+      FROM `my-project.shop.orders` AS t1
+      JOIN (
+        SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+        FROM (
+          SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+            ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+          FROM `my-project.shop._ml_batch_RUN` AS t4
+        ) AS t5
+        LEFT JOIN (
+          SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+          FROM `my-project.shop.orders` AS t6
+          WHERE (t6.`day` IN UNNEST(_ml_found_2_parts) OR t6.`day` IS NULL)
+            AND EXISTS (
+            SELECT 1
+            FROM `my-project.shop._ml_batch_RUN` AS t8
+            WHERE t8.`id` = t6.`id`
+          )
+        ) AS t9 ON t9.`id` = t5.`id`
+          AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+          t5.`day` IS DISTINCT FROM t9.`day`
+          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR t5.`ver` IS DISTINCT FROM t9.`ver`
+        )
+        WHERE t5.`_ml_newest` = 1
+          AND t9.`id` IS NULL
+          AND t5.`_ml_deleted`
+      ) AS t10 ON t10.`id` = t1.`id`
+      WHERE (t1.`day` IN UNNEST(_ml_found_1_parts) OR t1.`day` IS NULL)
+        AND EXISTS (
+        SELECT 1
+        FROM `my-project.shop._ml_batch_RUN` AS t3
+        WHERE t3.`id` = t1.`id`
+      )
+        AND t1.`is_current`
+    ) AS incoming
+    ON stored.`id` = incoming.`id` AND stored.`valid_from` = incoming.`valid_from`
+      AND (stored.`day` IN UNNEST(_ml_found_4_parts) OR stored.`day` IS NULL)
+    WHEN MATCHED THEN
+      UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`,
+        `valid_to` = incoming.`valid_to`, `is_current` = incoming.`is_current`
+    WHEN NOT MATCHED THEN
+      INSERT (`id`, `day`, `v`, `ver`, `valid_from`, `valid_to`, `is_current`)
+      VALUES (incoming.`id`, incoming.`day`, incoming.`v`, incoming.`ver`, incoming.`valid_from`,
+        incoming.`valid_to`, incoming.`is_current`);
+    SET _ml_rows_deleted = _ml_rows_deleted + @@row_count;
+  ELSE
+    MERGE `my-project.shop.orders` AS stored
+    USING (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`valid_from`, t10.`_ml_now` AS `valid_to`,
+        FALSE AS `is_current`
+      FROM `my-project.shop.orders` AS t1
+      JOIN (
+        SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+        FROM (
+          SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+            ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+          FROM `my-project.shop._ml_batch_RUN` AS t4
+        ) AS t5
+        LEFT JOIN (
+          SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+          FROM `my-project.shop.orders` AS t6
+          WHERE t6.`day` IN UNNEST(_ml_found_2_parts)
+            AND EXISTS (
+            SELECT 1
+            FROM `my-project.shop._ml_batch_RUN` AS t8
+            WHERE t8.`id` = t6.`id`
+          )
+        ) AS t9 ON t9.`id` = t5.`id`
+          AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+          t5.`day` IS DISTINCT FROM t9.`day`
+          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR t5.`ver` IS DISTINCT FROM t9.`ver`
+        )
+        WHERE t5.`_ml_newest` = 1
+          AND t9.`id` IS NULL
+          AND t5.`_ml_deleted`
+      ) AS t10 ON t10.`id` = t1.`id`
+      WHERE t1.`day` IN UNNEST(_ml_found_1_parts)
+        AND EXISTS (
+        SELECT 1
+        FROM `my-project.shop._ml_batch_RUN` AS t3
+        WHERE t3.`id` = t1.`id`
+      )
+        AND t1.`is_current`
+    ) AS incoming
+    ON stored.`id` = incoming.`id` AND stored.`valid_from` = incoming.`valid_from`
+      AND stored.`day` IN UNNEST(_ml_found_3_parts)
+    WHEN MATCHED THEN
+      UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`,
+        `valid_to` = incoming.`valid_to`, `is_current` = incoming.`is_current`
+    WHEN NOT MATCHED THEN
+      INSERT (`id`, `day`, `v`, `ver`, `valid_from`, `valid_to`, `is_current`)
+      VALUES (incoming.`id`, incoming.`day`, incoming.`v`, incoming.`ver`, incoming.`valid_from`,
+        incoming.`valid_to`, incoming.`is_current`);
+    SET _ml_rows_deleted = _ml_rows_deleted + @@row_count;
+  END IF;
+  SET _ml_found_5 = (
+    SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+      LOGICAL_OR(stored.`day` IS NULL) AS has_null
+    FROM `my-project.shop.orders` AS stored
+    JOIN (
+      SELECT t2.`id`
+      FROM `my-project.shop._ml_batch_RUN` AS t2
+    ) AS wanted ON wanted.`id` = stored.`id`
+  );
+  SET _ml_found_5_parts = (_ml_found_5).parts;
+  SET _ml_found_6 = (
+    SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+      LOGICAL_OR(stored.`day` IS NULL) AS has_null
+    FROM `my-project.shop.orders` AS stored
+    JOIN (
+      SELECT t7.`id`
+      FROM `my-project.shop._ml_batch_RUN` AS t7
+    ) AS wanted ON wanted.`id` = stored.`id`
+  );
+  SET _ml_found_6_parts = (_ml_found_6).parts;
+  SET _ml_found_7 = (
+    SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+      LOGICAL_OR(stored.`day` IS NULL) AS has_null
+    FROM `my-project.shop.orders` AS stored
+    JOIN (
+      SELECT t14.`id`
+      FROM `my-project.shop._ml_batch_RUN` AS t14
+    ) AS wanted ON wanted.`id` = stored.`id`
+  );
+  SET _ml_found_7_parts = (_ml_found_7).parts;
+  SET _ml_found_8 = (
+    SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+      LOGICAL_OR(stored.`day` IS NULL) AS has_null
+    FROM `my-project.shop.orders` AS stored
+    JOIN (
+      SELECT t17.`id`, t17.`valid_from`
+      FROM (
+        SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`valid_from`, t10.`_ml_now` AS `valid_to`,
+          FALSE AS `is_current`
+        FROM `my-project.shop.orders` AS t1
+        JOIN (
+          SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+          FROM (
+            SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+              ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+            FROM `my-project.shop._ml_batch_RUN` AS t4
+          ) AS t5
+          LEFT JOIN (
+            SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+            FROM `my-project.shop.orders` AS t6
+            WHERE t6.`day` IN UNNEST(_ml_found_6_parts)
+              AND EXISTS (
+              SELECT 1
+              FROM `my-project.shop._ml_batch_RUN` AS t8
+              WHERE t8.`id` = t6.`id`
+            )
+          ) AS t9 ON t9.`id` = t5.`id`
+            AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+            t5.`day` IS DISTINCT FROM t9.`day`
+            OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+            OR t5.`ver` IS DISTINCT FROM t9.`ver`
+          )
+          WHERE t5.`_ml_newest` = 1
+            AND t9.`id` IS NULL
+            AND NOT t5.`_ml_deleted`
+        ) AS t10 ON t10.`id` = t1.`id`
+        WHERE t1.`day` IN UNNEST(_ml_found_5_parts)
+          AND EXISTS (
+          SELECT 1
+          FROM `my-project.shop._ml_batch_RUN` AS t3
+          WHERE t3.`id` = t1.`id`
+        )
+          AND t1.`is_current`
+        UNION ALL
+        SELECT t12.`id`, t12.`day`, t12.`v`, t12.`ver`, CURRENT_TIMESTAMP() AS `valid_from`,
+          CAST(NULL AS TIMESTAMP) AS `valid_to`, TRUE AS `is_current`
+        FROM (
+          SELECT t11.`id`, t11.`day`, t11.`v`, t11.`ver`, t11.`_ml_deleted`, t11.`_ml_row`,
+            ROW_NUMBER() OVER (PARTITION BY t11.`id` ORDER BY t11.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+          FROM `my-project.shop._ml_batch_RUN` AS t11
+        ) AS t12
+        LEFT JOIN (
+          SELECT t13.`id`, t13.`day`, t13.`v`, t13.`ver`, t13.`valid_from`, t13.`valid_to`, t13.`is_current`
+          FROM `my-project.shop.orders` AS t13
+          WHERE t13.`day` IN UNNEST(_ml_found_7_parts)
+            AND EXISTS (
+            SELECT 1
+            FROM `my-project.shop._ml_batch_RUN` AS t15
+            WHERE t15.`id` = t13.`id`
+          )
+        ) AS t16 ON t16.`id` = t12.`id`
+          AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
+          t12.`day` IS DISTINCT FROM t16.`day`
+          OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+          OR t12.`ver` IS DISTINCT FROM t16.`ver`
+        )
+        WHERE t12.`_ml_newest` = 1
+          AND t16.`id` IS NULL
+          AND NOT t12.`_ml_deleted`
+      ) AS t17
+    ) AS wanted ON wanted.`id` = stored.`id` AND wanted.`valid_from` = stored.`valid_from`
+  );
+  SET _ml_found_8_parts = (_ml_found_8).parts;
+  IF _ml_found_5.has_null OR _ml_found_6.has_null OR _ml_found_7.has_null OR _ml_found_8.has_null THEN
+    SET _ml_found_9 = (
+      SELECT AS STRUCT ARRAY_AGG(DISTINCT stored.`day` IGNORE NULLS) AS parts,
+        LOGICAL_OR(stored.`day` IS NULL) AS has_null
+      FROM `my-project.shop.orders` AS stored
+      JOIN (
+        SELECT t17.`id`, t17.`valid_from`
+        FROM (
+          SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`valid_from`, t10.`_ml_now` AS `valid_to`,
+            FALSE AS `is_current`
+          FROM `my-project.shop.orders` AS t1
+          JOIN (
+            SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+            FROM (
+              SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+                ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+              FROM `my-project.shop._ml_batch_RUN` AS t4
+            ) AS t5
+            LEFT JOIN (
+              SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+              FROM `my-project.shop.orders` AS t6
+              WHERE (t6.`day` IN UNNEST(_ml_found_6_parts) OR t6.`day` IS NULL)
+                AND EXISTS (
+                SELECT 1
+                FROM `my-project.shop._ml_batch_RUN` AS t8
+                WHERE t8.`id` = t6.`id`
+              )
+            ) AS t9 ON t9.`id` = t5.`id`
+              AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+              t5.`day` IS DISTINCT FROM t9.`day`
+              OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+              OR t5.`ver` IS DISTINCT FROM t9.`ver`
+            )
+            WHERE t5.`_ml_newest` = 1
+              AND t9.`id` IS NULL
+              AND NOT t5.`_ml_deleted`
+          ) AS t10 ON t10.`id` = t1.`id`
+          WHERE (t1.`day` IN UNNEST(_ml_found_5_parts) OR t1.`day` IS NULL)
+            AND EXISTS (
+            SELECT 1
+            FROM `my-project.shop._ml_batch_RUN` AS t3
+            WHERE t3.`id` = t1.`id`
+          )
+            AND t1.`is_current`
+          UNION ALL
+          SELECT t12.`id`, t12.`day`, t12.`v`, t12.`ver`, CURRENT_TIMESTAMP() AS `valid_from`,
+            CAST(NULL AS TIMESTAMP) AS `valid_to`, TRUE AS `is_current`
+          FROM (
+            SELECT t11.`id`, t11.`day`, t11.`v`, t11.`ver`, t11.`_ml_deleted`, t11.`_ml_row`,
+              ROW_NUMBER() OVER (PARTITION BY t11.`id` ORDER BY t11.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+            FROM `my-project.shop._ml_batch_RUN` AS t11
+          ) AS t12
+          LEFT JOIN (
+            SELECT t13.`id`, t13.`day`, t13.`v`, t13.`ver`, t13.`valid_from`, t13.`valid_to`, t13.`is_current`
+            FROM `my-project.shop.orders` AS t13
+            WHERE (t13.`day` IN UNNEST(_ml_found_7_parts) OR t13.`day` IS NULL)
+              AND EXISTS (
+              SELECT 1
+              FROM `my-project.shop._ml_batch_RUN` AS t15
+              WHERE t15.`id` = t13.`id`
+            )
+          ) AS t16 ON t16.`id` = t12.`id`
+            AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
+            t12.`day` IS DISTINCT FROM t16.`day`
+            OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+            OR t12.`ver` IS DISTINCT FROM t16.`ver`
+          )
+          WHERE t12.`_ml_newest` = 1
+            AND t16.`id` IS NULL
+            AND NOT t12.`_ml_deleted`
+        ) AS t17
+      ) AS wanted ON wanted.`id` = stored.`id` AND wanted.`valid_from` = stored.`valid_from`
+    );
+    SET _ml_found_9_parts = (_ml_found_9).parts;
+    MERGE `my-project.shop.orders` AS stored
+    USING (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`valid_from`, t10.`_ml_now` AS `valid_to`,
+        FALSE AS `is_current`
+      FROM `my-project.shop.orders` AS t1
+      JOIN (
+        SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+        FROM (
+          SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+            ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+          FROM `my-project.shop._ml_batch_RUN` AS t4
+        ) AS t5
+        LEFT JOIN (
+          SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+          FROM `my-project.shop.orders` AS t6
+          WHERE (t6.`day` IN UNNEST(_ml_found_6_parts) OR t6.`day` IS NULL)
+            AND EXISTS (
+            SELECT 1
+            FROM `my-project.shop._ml_batch_RUN` AS t8
+            WHERE t8.`id` = t6.`id`
+          )
+        ) AS t9 ON t9.`id` = t5.`id`
+          AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+          t5.`day` IS DISTINCT FROM t9.`day`
+          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR t5.`ver` IS DISTINCT FROM t9.`ver`
+        )
+        WHERE t5.`_ml_newest` = 1
+          AND t9.`id` IS NULL
+          AND NOT t5.`_ml_deleted`
+      ) AS t10 ON t10.`id` = t1.`id`
+      WHERE (t1.`day` IN UNNEST(_ml_found_5_parts) OR t1.`day` IS NULL)
+        AND EXISTS (
+        SELECT 1
+        FROM `my-project.shop._ml_batch_RUN` AS t3
+        WHERE t3.`id` = t1.`id`
+      )
+        AND t1.`is_current`
+      UNION ALL
+      SELECT t12.`id`, t12.`day`, t12.`v`, t12.`ver`, CURRENT_TIMESTAMP() AS `valid_from`,
+        CAST(NULL AS TIMESTAMP) AS `valid_to`, TRUE AS `is_current`
+      FROM (
+        SELECT t11.`id`, t11.`day`, t11.`v`, t11.`ver`, t11.`_ml_deleted`, t11.`_ml_row`,
+          ROW_NUMBER() OVER (PARTITION BY t11.`id` ORDER BY t11.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+        FROM `my-project.shop._ml_batch_RUN` AS t11
+      ) AS t12
+      LEFT JOIN (
+        SELECT t13.`id`, t13.`day`, t13.`v`, t13.`ver`, t13.`valid_from`, t13.`valid_to`, t13.`is_current`
+        FROM `my-project.shop.orders` AS t13
+        WHERE (t13.`day` IN UNNEST(_ml_found_7_parts) OR t13.`day` IS NULL)
+          AND EXISTS (
+          SELECT 1
+          FROM `my-project.shop._ml_batch_RUN` AS t15
+          WHERE t15.`id` = t13.`id`
+        )
+      ) AS t16 ON t16.`id` = t12.`id`
+        AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
+        t12.`day` IS DISTINCT FROM t16.`day`
+        OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+        OR t12.`ver` IS DISTINCT FROM t16.`ver`
+      )
+      WHERE t12.`_ml_newest` = 1
+        AND t16.`id` IS NULL
+        AND NOT t12.`_ml_deleted`
+    ) AS incoming
+    ON stored.`id` = incoming.`id` AND stored.`valid_from` = incoming.`valid_from`
+      AND (stored.`day` IN UNNEST(_ml_found_9_parts) OR stored.`day` IS NULL)
+    WHEN MATCHED THEN
+      UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`,
+        `valid_to` = incoming.`valid_to`, `is_current` = incoming.`is_current`
+    WHEN NOT MATCHED THEN
+      INSERT (`id`, `day`, `v`, `ver`, `valid_from`, `valid_to`, `is_current`)
+      VALUES (incoming.`id`, incoming.`day`, incoming.`v`, incoming.`ver`, incoming.`valid_from`,
+        incoming.`valid_to`, incoming.`is_current`);
+    SET _ml_rows_written = _ml_rows_written + @@row_count;
+  ELSE
+    MERGE `my-project.shop.orders` AS stored
+    USING (
+      SELECT t1.`id`, t1.`day`, t1.`v`, t1.`ver`, t1.`valid_from`, t10.`_ml_now` AS `valid_to`,
+        FALSE AS `is_current`
+      FROM `my-project.shop.orders` AS t1
+      JOIN (
+        SELECT t5.`id`, CURRENT_TIMESTAMP() AS `_ml_now`
+        FROM (
+          SELECT t4.`id`, t4.`day`, t4.`v`, t4.`ver`, t4.`_ml_deleted`, t4.`_ml_row`,
+            ROW_NUMBER() OVER (PARTITION BY t4.`id` ORDER BY t4.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+          FROM `my-project.shop._ml_batch_RUN` AS t4
+        ) AS t5
+        LEFT JOIN (
+          SELECT t6.`id`, t6.`day`, t6.`v`, t6.`ver`, t6.`valid_from`, t6.`valid_to`, t6.`is_current`
+          FROM `my-project.shop.orders` AS t6
+          WHERE t6.`day` IN UNNEST(_ml_found_6_parts)
+            AND EXISTS (
+            SELECT 1
+            FROM `my-project.shop._ml_batch_RUN` AS t8
+            WHERE t8.`id` = t6.`id`
+          )
+        ) AS t9 ON t9.`id` = t5.`id`
+          AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
+          t5.`day` IS DISTINCT FROM t9.`day`
+          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR t5.`ver` IS DISTINCT FROM t9.`ver`
+        )
+        WHERE t5.`_ml_newest` = 1
+          AND t9.`id` IS NULL
+          AND NOT t5.`_ml_deleted`
+      ) AS t10 ON t10.`id` = t1.`id`
+      WHERE t1.`day` IN UNNEST(_ml_found_5_parts)
+        AND EXISTS (
+        SELECT 1
+        FROM `my-project.shop._ml_batch_RUN` AS t3
+        WHERE t3.`id` = t1.`id`
+      )
+        AND t1.`is_current`
+      UNION ALL
+      SELECT t12.`id`, t12.`day`, t12.`v`, t12.`ver`, CURRENT_TIMESTAMP() AS `valid_from`,
+        CAST(NULL AS TIMESTAMP) AS `valid_to`, TRUE AS `is_current`
+      FROM (
+        SELECT t11.`id`, t11.`day`, t11.`v`, t11.`ver`, t11.`_ml_deleted`, t11.`_ml_row`,
+          ROW_NUMBER() OVER (PARTITION BY t11.`id` ORDER BY t11.`_ml_row` DESC NULLS LAST) AS `_ml_newest`
+        FROM `my-project.shop._ml_batch_RUN` AS t11
+      ) AS t12
+      LEFT JOIN (
+        SELECT t13.`id`, t13.`day`, t13.`v`, t13.`ver`, t13.`valid_from`, t13.`valid_to`, t13.`is_current`
+        FROM `my-project.shop.orders` AS t13
+        WHERE t13.`day` IN UNNEST(_ml_found_7_parts)
+          AND EXISTS (
+          SELECT 1
+          FROM `my-project.shop._ml_batch_RUN` AS t15
+          WHERE t15.`id` = t13.`id`
+        )
+      ) AS t16 ON t16.`id` = t12.`id`
+        AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
+        t12.`day` IS DISTINCT FROM t16.`day`
+        OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+        OR t12.`ver` IS DISTINCT FROM t16.`ver`
+      )
+      WHERE t12.`_ml_newest` = 1
+        AND t16.`id` IS NULL
+        AND NOT t12.`_ml_deleted`
+    ) AS incoming
+    ON stored.`id` = incoming.`id` AND stored.`valid_from` = incoming.`valid_from`
+      AND stored.`day` IN UNNEST(_ml_found_8_parts)
+    WHEN MATCHED THEN
+      UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`,
+        `valid_to` = incoming.`valid_to`, `is_current` = incoming.`is_current`
+    WHEN NOT MATCHED THEN
+      INSERT (`id`, `day`, `v`, `ver`, `valid_from`, `valid_to`, `is_current`)
+      VALUES (incoming.`id`, incoming.`day`, incoming.`v`, incoming.`ver`, incoming.`valid_from`,
+        incoming.`valid_to`, incoming.`is_current`);
+    SET _ml_rows_written = _ml_rows_written + @@row_count;
+  END IF;
+  INSERT INTO `my-project.shop.orders__runs`
+    (`number`, `committed_at`, `pipeline`, `action`, `batch_id`, `source`, `rows_read`,
+    `rows_rejected`, `partitions`, `run_id`, `digest`, `layout`, `rows_written`, `rows_deleted`,
+    `seconds`, `bytes_billed`, `pipeline_file`, `source_options`, `inherits`, `checkpoint`)
+  SELECT _ml_this_commit AS `number`, CURRENT_TIMESTAMP() AS `committed_at`, 'orders' AS `pipeline`,
+    'load' AS `action`, CAST(NULL AS STRING) AS `batch_id`, 'batch-1.csv' AS `source`,
+    4 AS `rows_read`, 0 AS `rows_rejected`, 3 AS `partitions`,
+    'RUN' AS `run_id`, CAST(NULL AS STRING) AS `digest`,
+    'HASH' AS `layout`, _ml_rows_written AS `rows_written`,
+    _ml_rows_deleted AS `rows_deleted`, (@milliseconds / 1000) AS `seconds`,
+    @bytes_billed AS `bytes_billed`, 'orders.yaml' AS `pipeline_file`,
+    '68235529' AS `source_options`, CAST(NULL AS STRING) AS `inherits`,
+    CAST(NULL AS STRING) AS `checkpoint`;
+  COMMIT TRANSACTION;
+  SELECT _ml_this_commit AS commit_number;
+END
