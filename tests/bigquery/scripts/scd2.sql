@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"primary_key":"id","strategy":"scd2"}' AS BYTES)
+    OR COLLATE(t1.`settings`, '') IS DISTINCT FROM COLLATE('{"primary_key":"id","strategy":"scd2"}', '')
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -129,7 +129,7 @@ BEGIN
         ) AS t9 ON t9.`id` = t5.`id`
           AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
           t5.`day` IS DISTINCT FROM t9.`day`
-          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
           OR t5.`ver` IS DISTINCT FROM t9.`ver`
         )
         WHERE t5.`_ml_newest` = 1
@@ -173,7 +173,7 @@ BEGIN
           ) AS t9 ON t9.`id` = t5.`id`
             AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
             t5.`day` IS DISTINCT FROM t9.`day`
-            OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+            OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
             OR t5.`ver` IS DISTINCT FROM t9.`ver`
           )
           WHERE t5.`_ml_newest` = 1
@@ -214,7 +214,7 @@ BEGIN
         ) AS t9 ON t9.`id` = t5.`id`
           AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
           t5.`day` IS DISTINCT FROM t9.`day`
-          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
           OR t5.`ver` IS DISTINCT FROM t9.`ver`
         )
         WHERE t5.`_ml_newest` = 1
@@ -264,7 +264,7 @@ BEGIN
         ) AS t9 ON t9.`id` = t5.`id`
           AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
           t5.`day` IS DISTINCT FROM t9.`day`
-          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
           OR t5.`ver` IS DISTINCT FROM t9.`ver`
         )
         WHERE t5.`_ml_newest` = 1
@@ -349,7 +349,7 @@ BEGIN
           ) AS t9 ON t9.`id` = t5.`id`
             AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
             t5.`day` IS DISTINCT FROM t9.`day`
-            OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+            OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
             OR t5.`ver` IS DISTINCT FROM t9.`ver`
           )
           WHERE t5.`_ml_newest` = 1
@@ -383,7 +383,7 @@ BEGIN
         ) AS t16 ON t16.`id` = t12.`id`
           AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
           t12.`day` IS DISTINCT FROM t16.`day`
-          OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+          OR COLLATE(t12.`v`, '') IS DISTINCT FROM COLLATE(t16.`v`, '')
           OR t12.`ver` IS DISTINCT FROM t16.`ver`
         )
         WHERE t12.`_ml_newest` = 1
@@ -423,7 +423,7 @@ BEGIN
             ) AS t9 ON t9.`id` = t5.`id`
               AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
               t5.`day` IS DISTINCT FROM t9.`day`
-              OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+              OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
               OR t5.`ver` IS DISTINCT FROM t9.`ver`
             )
             WHERE t5.`_ml_newest` = 1
@@ -457,7 +457,7 @@ BEGIN
           ) AS t16 ON t16.`id` = t12.`id`
             AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
             t12.`day` IS DISTINCT FROM t16.`day`
-            OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+            OR COLLATE(t12.`v`, '') IS DISTINCT FROM COLLATE(t16.`v`, '')
             OR t12.`ver` IS DISTINCT FROM t16.`ver`
           )
           WHERE t12.`_ml_newest` = 1
@@ -491,7 +491,7 @@ BEGIN
         ) AS t9 ON t9.`id` = t5.`id`
           AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
           t5.`day` IS DISTINCT FROM t9.`day`
-          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
           OR t5.`ver` IS DISTINCT FROM t9.`ver`
         )
         WHERE t5.`_ml_newest` = 1
@@ -525,7 +525,7 @@ BEGIN
       ) AS t16 ON t16.`id` = t12.`id`
         AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
         t12.`day` IS DISTINCT FROM t16.`day`
-        OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+        OR COLLATE(t12.`v`, '') IS DISTINCT FROM COLLATE(t16.`v`, '')
         OR t12.`ver` IS DISTINCT FROM t16.`ver`
       )
       WHERE t12.`_ml_newest` = 1
@@ -567,7 +567,7 @@ BEGIN
         ) AS t9 ON t9.`id` = t5.`id`
           AND t9.`is_current` AND NOT t5.`_ml_deleted` AND NOT (
           t5.`day` IS DISTINCT FROM t9.`day`
-          OR CAST(t5.`v` AS BYTES) IS DISTINCT FROM CAST(t9.`v` AS BYTES)
+          OR COLLATE(t5.`v`, '') IS DISTINCT FROM COLLATE(t9.`v`, '')
           OR t5.`ver` IS DISTINCT FROM t9.`ver`
         )
         WHERE t5.`_ml_newest` = 1
@@ -601,7 +601,7 @@ BEGIN
       ) AS t16 ON t16.`id` = t12.`id`
         AND t16.`is_current` AND NOT t12.`_ml_deleted` AND NOT (
         t12.`day` IS DISTINCT FROM t16.`day`
-        OR CAST(t12.`v` AS BYTES) IS DISTINCT FROM CAST(t16.`v` AS BYTES)
+        OR COLLATE(t12.`v`, '') IS DISTINCT FROM COLLATE(t16.`v`, '')
         OR t12.`ver` IS DISTINCT FROM t16.`ver`
       )
       WHERE t12.`_ml_newest` = 1

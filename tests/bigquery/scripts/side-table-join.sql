@@ -8,7 +8,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}' AS BYTES)
+    OR COLLATE(t1.`settings`, '') IS DISTINCT FROM COLLATE('{"order_by":"ver","primary_key":"id","strategy":"side-table-join"}', '')
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';

@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"order_by":"ver","primary_key":"id","strategy":"upsert"}' AS BYTES)
+    OR COLLATE(t1.`settings`, '') IS DISTINCT FROM COLLATE('{"order_by":"ver","primary_key":"id","strategy":"upsert"}', '')
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -109,7 +109,7 @@ BEGIN
       LEFT JOIN `my-project.shop.orders` AS t4 ON t4.`id` = t2.`id`
         AND NOT t2.`_ml_deleted` AND NOT (
         t2.`day` IS DISTINCT FROM t4.`day`
-        OR CAST(t2.`v` AS BYTES) IS DISTINCT FROM CAST(t4.`v` AS BYTES)
+        OR COLLATE(t2.`v`, '') IS DISTINCT FROM COLLATE(t4.`v`, '')
         OR t2.`ver` IS DISTINCT FROM t4.`ver`
       )
       WHERE t2.`_ml_newest` = 1
@@ -132,7 +132,7 @@ BEGIN
       LEFT JOIN `my-project.shop.orders` AS t4 ON t4.`id` = t2.`id`
         AND NOT t2.`_ml_deleted` AND NOT (
         t2.`day` IS DISTINCT FROM t4.`day`
-        OR CAST(t2.`v` AS BYTES) IS DISTINCT FROM CAST(t4.`v` AS BYTES)
+        OR COLLATE(t2.`v`, '') IS DISTINCT FROM COLLATE(t4.`v`, '')
         OR t2.`ver` IS DISTINCT FROM t4.`ver`
       )
       WHERE t2.`_ml_newest` = 1
@@ -163,7 +163,7 @@ BEGIN
       LEFT JOIN `my-project.shop.orders` AS t4 ON t4.`id` = t2.`id`
         AND NOT t2.`_ml_deleted` AND NOT (
         t2.`day` IS DISTINCT FROM t4.`day`
-        OR CAST(t2.`v` AS BYTES) IS DISTINCT FROM CAST(t4.`v` AS BYTES)
+        OR COLLATE(t2.`v`, '') IS DISTINCT FROM COLLATE(t4.`v`, '')
         OR t2.`ver` IS DISTINCT FROM t4.`ver`
       )
       WHERE t2.`_ml_newest` = 1

@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"order_by":"ver","primary_key":"id","strategy":"upsert"}' AS BYTES)
+    OR COLLATE(t1.`settings`, '') IS DISTINCT FROM COLLATE('{"order_by":"ver","primary_key":"id","strategy":"upsert"}', '')
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -90,7 +90,7 @@ BEGIN
     DELETE
   WHEN MATCHED AND (stored.`ver` IS NULL OR incoming.`ver` >= stored.`ver`) AND (
     incoming.`day` IS DISTINCT FROM stored.`day`
-    OR CAST(incoming.`v` AS BYTES) IS DISTINCT FROM CAST(stored.`v` AS BYTES)
+    OR COLLATE(incoming.`v`, '') IS DISTINCT FROM COLLATE(stored.`v`, '')
     OR incoming.`ver` IS DISTINCT FROM stored.`ver`
   ) THEN
     UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`, `ver` = incoming.`ver`

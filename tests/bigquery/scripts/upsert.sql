@@ -7,7 +7,7 @@ IF EXISTS (
   FROM `my-project.shop.orders__state` AS t1
   WHERE (
     t1.`format` IS DISTINCT FROM 2
-    OR CAST(t1.`settings` AS BYTES) IS DISTINCT FROM CAST('{"primary_key":"id","strategy":"upsert"}' AS BYTES)
+    OR COLLATE(t1.`settings`, '') IS DISTINCT FROM COLLATE('{"primary_key":"id","strategy":"upsert"}', '')
   )
 ) THEN
   RAISE USING MESSAGE = 'Mergeline: another run has changed the target';
@@ -83,7 +83,7 @@ BEGIN
       AND (stored.`day` IN UNNEST(_ml_found_1_parts) OR stored.`day` IS NULL)
     WHEN MATCHED AND (
       incoming.`day` IS DISTINCT FROM stored.`day`
-      OR CAST(incoming.`v` AS BYTES) IS DISTINCT FROM CAST(stored.`v` AS BYTES)
+      OR COLLATE(incoming.`v`, '') IS DISTINCT FROM COLLATE(stored.`v`, '')
     ) THEN
       UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`
     WHEN NOT MATCHED THEN
@@ -100,7 +100,7 @@ BEGIN
       AND stored.`day` IN UNNEST(_ml_found_1_parts)
     WHEN MATCHED AND (
       incoming.`day` IS DISTINCT FROM stored.`day`
-      OR CAST(incoming.`v` AS BYTES) IS DISTINCT FROM CAST(stored.`v` AS BYTES)
+      OR COLLATE(incoming.`v`, '') IS DISTINCT FROM COLLATE(stored.`v`, '')
     ) THEN
       UPDATE SET `day` = incoming.`day`, `v` = incoming.`v`
     WHEN NOT MATCHED THEN
