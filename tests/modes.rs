@@ -79,7 +79,7 @@ fn a_daily_snapshot_does_not_grow_the_log(shop: &Shop) {
 
 fn a_query_may_mark_deletes_by_codes_or_by_any_value(shop: &Shop) {
     shop.sql("CREATE TABLE feed (id bigint, op text, code integer, gone_on date)");
-    shop.sql("INSERT INTO feed VALUES (1, 'I', 2, NULL), (2, 'D', 2, NULL), (3, NULL, 1, NULL), (4, '', 4, '2025-03-01')");
+    shop.sql("INSERT INTO feed VALUES (1, 'I', 2, NULL), (2, 'D ', 2, NULL), (3, NULL, 1, NULL), (4, ' ', 4, '2025-03-01')");
     for (column, when, left) in [
         ("op", "[D, X]", "1;3;4"),
         ("code", "[1]", "1;2;4"),
@@ -168,11 +168,40 @@ fn the_sql_for_many_groups_is_that_for_two() {
 }
 
 #[test]
+fn the_hints_lead_into_scd2_and_out_of_it() {
+    let shop = Shop::new();
+    shop.sql("CREATE TABLE plain (id bigint, v text)");
+    shop.sql("INSERT INTO plain VALUES (1, 'a')");
+    let refused = shop.pipeline("plain", "primary_key: id", "scd2").load("plain", "id,v;1,b");
+    refused.exits(1, &["`valid_from`", "`source: {table: plain}`"]);
+    shop.write(
+        "old.yaml",
+        "source: {table: plain}\ntarget: {table: old, primary_key: id}\nstrategy: {type: scd2}",
+    );
+    shop.ok("run old.yaml");
+
+    shop.pipeline("old", "primary_key: id", "scd2, ignore: nope")
+        .load("old", "id,v;1,b")
+        .exits(1, &["`ignore`"]);
+    shop.pipeline("old", "primary_key: id", "scd2").load("old", "id,v;1,b").exits(0, &[]);
+    shop.pipeline("old", "primary_key: id", "scd2, changed_at: id2")
+        .attempt("run old.yaml")
+        .exits(1, &["no changed_at"]);
+    let refused = shop.pipeline("old", "primary_key: id", "upsert").attempt("run old.yaml");
+    refused.exits(1, &["SELECT <your columns> FROM old WHERE is_current"]);
+    from_query(&shop, "SELECT id, v FROM old WHERE is_current", "primary_key: id", "upsert");
+    shop.ok("run t.yaml");
+    assert_eq!(shop.rows("t"), "id,v;1,b");
+}
+
+#[test]
 fn options_that_cannot_work_are_found_offline() {
     for (strategy, says) in [
         ("upsert, delete_when: [D]", "needs `delete_column`"),
         ("upsert, delete_column: op, delete_when: notnull", "did you mean `not_null`"),
         ("upsert, delete_column: op, delete_when: []", "at least one value"),
+        ("upsert, delete_column: op, delete_when: [not_null]", "stands alone"),
+        ("scd2, order_by: at", "did you mean `changed_at`"),
         ("upsert, order_by: [a, A]", "names `A` twice"),
         ("upsert, order_by: []", "names no column"),
         ("upsert, order_by: [a, op], delete_column: op", "cannot be the `delete_column`"),

@@ -34,6 +34,8 @@ def test_they_give_the_rows_and_reports_that_the_release_gives(released, today, 
         reports = {report["pipeline"]: report for report in mergeline.json(*command)}
         for wanted in reference.json(*command):
             del wanted["seconds"]
+            # A later release may have more to warn of.
+            assert set(wanted.pop("warnings")) <= set(reports[wanted["pipeline"]]["warnings"])
             assert {field: reports[wanted["pipeline"]][field] for field in wanted} == wanted
         assert tables(mergeline) == tables(reference)
     assert all(tables(today).values())

@@ -66,6 +66,7 @@ fn expr(value: &Expr) -> Json {
         Expr::IsNull(inner) => json!(["is null", expr(inner)]),
         Expr::Compare(left, how, right) => json!([comparison(*how), expr(left), expr(right)]),
         Expr::In(inner, constants) => json!(["in", expr(inner), each(constants, literal)]),
+        Expr::Trim(text) => json!(["trim", expr(text)]),
         Expr::If(parts) => json!(["if", each(&parts[..], expr)]),
         Expr::InPartitions(set) => {
             let ranges = each(&set.ranges(), |range| json!([range.start, range.end]));

@@ -26,6 +26,8 @@ pub enum Expr {
     Compare(Box<Expr>, Comparison, Box<Expr>),
     /// Whether the value is one of these constants.
     In(Box<Expr>, Vec<Value>),
+    /// The text without the spaces at either end.
+    Trim(Box<Expr>),
     /// The second if the first is true, or else the third.
     If(Box<[Expr; 3]>),
     /// Whether the row lies in one of these partitions.

@@ -74,30 +74,43 @@ impl DeleteColumn {
 
     /// Whether `value` marks a delete. Never NULL.
     pub(super) fn is_marked(&self, value: Expr) -> Expr {
+        let is_text = self.column.ty == ColumnType::String;
+        let value = if is_text { Expr::Trim(Box::new(value)) } else { value };
         let is_mark = match &self.test {
             Test::True => value,
             Test::NotZero => !value.equals(lit(0)),
-            Test::NotNull if self.column.ty == ColumnType::String => !value.equals(lit("")),
+            Test::NotNull if is_text => !value.equals(lit("")),
             Test::NotNull => !value.is_null(),
             Test::OneOf(marks) => Expr::In(Box::new(value), marks.clone()),
         };
         is_mark.then_else(lit(true), lit(false))
     }
 
-    /// The rows that `not_null` would delete for a word such as `NULL`, each with the reason to refuse it.
-    pub(super) fn null_words(&self, values: &ArrayRef) -> Vec<(usize, String)> {
-        let texts = values.as_string_opt::<i32>().filter(|_| matches!(self.test, Test::NotNull));
-        let words = texts.into_iter().flatten().enumerate().filter_map(|(row, text)| {
-            let word = text.map(str::trim).filter(|word| stands_for_null(word))?;
-            let (name, word) = (quoted(&self.column.name), quoted(word));
-            Some((
-                row,
-                format!(
-                    "column {name}: {word} would mark a delete; if it means NULL, list it in `source.null_if`"
-                ),
-            ))
+    /// The rows whose value may not mean what it would be taken for, each with the reason to refuse it.
+    pub(super) fn doubtful(&self, values: &ArrayRef) -> Vec<(usize, String)> {
+        let texts = values.as_string_opt::<i32>().into_iter().flatten().enumerate();
+        let doubts = texts.filter_map(|(row, text)| {
+            let word = text?.trim();
+            let doubt = self.doubt(word)?;
+            Some((row, format!("column {}: {} {doubt}", quoted(&self.column.name), quoted(word))))
         });
-        words.collect()
+        doubts.collect()
+    }
+
+    fn doubt(&self, word: &str) -> Option<&'static str> {
+        match &self.test {
+            Test::NotNull if stands_for_null(word) => {
+                Some("would mark a delete; if it means NULL, list it in `source.null_if`")
+            }
+            Test::OneOf(marks) => {
+                let mut marks = marks.iter().filter_map(Value::as_str);
+                let is_near = marks.clone().any(|mark| mark.eq_ignore_ascii_case(word));
+                (is_near && marks.all(|mark| mark != word)).then_some(
+                    "is in `delete_when` in another letter case; if it marks a delete, list it too",
+                )
+            }
+            _ => None,
+        }
     }
 }
 

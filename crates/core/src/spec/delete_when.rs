@@ -33,6 +33,9 @@ impl<'de> Deserialize<'de> for DeleteWhen {
             Json::String(word) if word.to_lowercase().contains("null") => {
                 Err(D::Error::custom(format!("unknown value {}; did you mean `{NOT_NULL}`?", quoted(word))))
             }
+            Json::Array(values) if values.iter().any(|value| value == NOT_NULL) => {
+                Err(D::Error::custom(format!("`{NOT_NULL}` stands alone, and not in a list")))
+            }
             Json::Array(values) if values.is_empty() => {
                 Err(D::Error::custom("expected `not_null`, or at least one value, such as [D]"))
             }

@@ -44,8 +44,15 @@ pub(super) fn advice(nearest: Option<&str>, valid: &[String]) -> String {
 /// For a YAML key, unlike a value or a column, a key of another section is worth naming too.
 pub(super) fn nearest_key<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a str> {
     translated_among(wrong, valid)
+        .or_else(|| scd2_clock(wrong, valid))
         .or(translated(wrong).filter(|ours| ours.contains('.') || *ours == "strategy"))
         .or_else(|| spelled_like(wrong, valid))
+}
+
+/// What the keyed strategies call `order_by`, scd2 calls `changed_at`.
+fn scd2_clock<'a>(wrong: &str, valid: &'a [String]) -> Option<&'a str> {
+    let is_order = translated(wrong) == Some("strategy.order_by");
+    valid.iter().map(String::as_str).find(|name| is_order && *name == "changed_at")
 }
 
 fn translated(wrong: &str) -> Option<&'static str> {

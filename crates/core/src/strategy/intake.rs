@@ -10,7 +10,7 @@ use crate::spec::DeleteWhen;
 pub struct Intake {
     /// The table of the layout whose columns, once it exists, are the user's.
     pub home: String,
-    /// Whether `home` is [borrowed](Table#structfield.borrowed), so that no column can be added.
+    /// Whether `home` is [borrowed](crate::plan::Table#structfield.borrowed), so that no column can be added.
     pub borrowed: bool,
     /// Columns of `home` that the strategy adds, apart from those with the reserved prefix.
     pub own_columns: Vec<String>,

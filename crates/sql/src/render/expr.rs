@@ -47,6 +47,7 @@ impl Renderer<'_> {
                 let values = values.iter().map(|value| dialect.literal(value)).collect::<Result<Vec<_>>>()?;
                 format!("{} IN ({})", self.operand(value, row, other)?, comma_list(values))
             }
+            Expr::Trim(text) => format!("TRIM({})", self.pair_expr(text, row, other)?),
             Expr::If(parts) => {
                 let [test, then, otherwise] = parts.each_ref().map(|part| self.pair_expr(part, row, other));
                 format!("CASE WHEN {} THEN {} ELSE {} END", test?, then?, otherwise?)

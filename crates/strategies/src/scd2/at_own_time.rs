@@ -7,7 +7,7 @@ use mergeline_core::{
     data::{Column, ColumnType},
     helper_name,
     plan::{
-        Aggregate, DELETED, Expr, JoinKind, Merge, Plan, Query, ROW, Table, Tally, Unchanged, Write, col,
+        Aggregate, DELETED, Expr, JoinKind, Matching, Plan, Query, ROW, Table, Tally, Unchanged, Write, col,
         lit, other,
     },
 };
@@ -27,7 +27,7 @@ const LAST_CHANGE: &str = "_ml_last_change";
 pub(super) struct Dated<'a> {
     versions: &'a Versions<'a>,
     changed_at: &'a Column,
-    /// When each key last had a change, even one that left no trace among the versions.
+    /// When each key had a change. One that left no trace among the versions still ends a late one before it.
     pub seen: Table,
 }
 
@@ -36,7 +36,8 @@ impl<'a> Dated<'a> {
     pub(super) fn new(versions: &'a Versions<'a>) -> Option<Self> {
         let (target, changed_at) = (versions.target, versions.changed_at?);
         let seen = Table::new(helper_name(&target.name, "seen"), versions.key_and([changed_at.clone()]));
-        Some(Self { versions, changed_at, seen: seen.unique_by(&target.key) })
+        let moment = [&target.key[..], std::slice::from_ref(&changed_at.name)].concat();
+        Some(Self { versions, changed_at, seen: seen.unique_by(&moment) })
     }
 
     pub(super) fn load(&self, batch: &Batch) -> Plan {
@@ -56,7 +57,9 @@ impl<'a> Dated<'a> {
             plan = plan.write(versions.store(ended), Tally::Deletes);
         }
         plan = plan.write(Write::Merge(versions.table.clone(), merge), Tally::Rows);
-        plan = plan.write(self.note_as_seen(batch), Tally::Nothing);
+        for write in self.note_as_seen(batch) {
+            plan = plan.write(write, Tally::Nothing);
+        }
         plan.unchanged = Some(Unchanged::Exactly(unchanged));
 
         let is_late = other(&self.changed_at.name).above(self.time());
@@ -78,10 +81,23 @@ impl<'a> Dated<'a> {
         if batch.keys_are_unique { rows } else { rows.latest(&self.versions.target.key, &order) }
     }
 
-    fn note_as_seen(&self, batch: &Batch) -> Write {
-        let mut merge = Merge::new(self.newest(batch).select(&self.seen.columns));
-        merge.only_if = Some(self.time().above(other(&self.changed_at.name)));
-        Write::Merge(self.seen.clone(), merge)
+    /// Snapshots keep only each key's newest time, or one that dates all its rows anew would be stored whole.
+    fn note_as_seen(&self, batch: &Batch) -> Vec<Write> {
+        let (versions, seen) = (self.versions, &self.seen);
+        if !versions.deletes.delete_missing {
+            let mut moments = batch.rows.clone().select(&seen.columns);
+            if !batch.keys_are_unique {
+                moments = moments.aggregate(&seen.columns, []);
+            }
+            let unseen = moments.join(JoinKind::Anti, Query::scan(seen), &seen.key, None);
+            return vec![Write::Insert(seen.clone(), unseen)];
+        }
+        let (newest, other_time) = (self.newest(batch).select(&seen.columns), other(&self.changed_at.name));
+        let is_outdated = other_time.clone().above(self.time());
+        let outdated = versions.join(Query::scan(seen), JoinKind::Semi, newest.clone(), Some(is_outdated));
+        let unseen =
+            versions.join(newest, JoinKind::Anti, Query::scan(seen), Some(other_time.at_least(self.time())));
+        vec![Write::Delete(seen.clone(), Matching::new(outdated)), Write::Insert(seen.clone(), unseen)]
     }
 
     /// The batch's rows for the keys of which it tells anything new, and those for the other keys.
@@ -105,9 +121,8 @@ impl<'a> Dated<'a> {
     /// `rows` with [`SEEN_AT`] and [`SNAPSHOT_AT`].
     fn with_clocks(&self, batch: &Batch, rows: Query) -> Query {
         let versions = self.versions;
-        let seen_at = versions.time(SEEN_AT);
-        let seen =
-            Query::scan(&self.seen).with(seen_at.clone(), self.time()).select(&versions.key_and([seen_at]));
+        let newest = (versions.time(SEEN_AT), Aggregate::Max(self.time()));
+        let seen = Query::scan(&self.seen).aggregate(&versions.key_and([]), [newest]);
         let greatest =
             batch.rows.clone().aggregate(&[], [(versions.time(SNAPSHOT_AT), Aggregate::Max(self.time()))]);
         let greatest = greatest.shared();

@@ -101,6 +101,6 @@ mod tests {
         let fixture = Fixture::new("type: scd2");
         assert_eq!(writes(&fixture.load(&fixture.batch())), ["merge t"]);
         let fixture = Fixture::new("type: scd2, changed_at: day");
-        assert_eq!(writes(&fixture.load(&fixture.batch())), ["merge t", "merge t__seen"]);
+        assert_eq!(writes(&fixture.load(&fixture.batch())), ["merge t", "insert t__seen"]);
     }
 }

@@ -24,7 +24,7 @@ const IS_CHANGE: &str = "_ml_is_change";
 #[derive(Clone, Copy)]
 enum Kind {
     End,
-    /// What held at the key's newest change, which may have made no version.
+    /// What held at an earlier batch's change, which may have made no version.
     Seen,
     Start,
     /// That of a version which ended as soon as it started.

@@ -29,8 +29,9 @@ pub(super) struct Versions<'a> {
 impl<'a> Versions<'a> {
     pub(super) fn new(target: &'a Target, ignored: &[String], deletes: &'a DeleteOptions) -> Result<Self> {
         let changed_at = target.order_by.as_ref().map(|name| target.column(name)).transpose()?;
-        let untracked = target.key.iter().chain(&target.order_by).chain(ignored);
-        let untracked = untracked.map(|name| target.column(name)).collect::<Result<Vec<_>>>()?;
+        let ignored = ignored.iter().map(|name| target.column(name).map_err(|error| error.at("`ignore`")));
+        let identity = target.key.iter().chain(&target.order_by).map(|name| target.column(name));
+        let untracked = identity.chain(ignored).collect::<Result<Vec<_>>>()?;
         let tracked = target.columns.iter().filter(|column| !untracked.contains(column)).cloned().collect();
 
         let interval = [time(changed_at, VALID_FROM), time(changed_at, VALID_TO), flag(IS_CURRENT)];

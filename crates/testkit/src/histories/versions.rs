@@ -1,5 +1,6 @@
 //! Histories for scd2. Its current versions must be the rows that a keyed strategy would show, and its versions
-//! must fit together. If the changes come in order, each state that a key had must be a version.
+//! must fit together. If the changes come in order, each state that a key had must be a version. If they are dated,
+//! what holds at any time must be the last change up to then, in whatever order they came.
 
 use std::collections::BTreeMap;
 
@@ -81,7 +82,9 @@ impl Options {
                 let versions = found.get(&key).map_or(&[][..], Vec::as_slice);
                 let current = model.rows().find(|row| row.key.0 == key).map(|row| &row.values[0]);
                 let states = states.get(&key).map_or(&[][..], Vec::as_slice);
-                if let Some(fault) = self.fault(versions, current, states) {
+                let changes = batches[..number].iter().flatten().filter(|change| change.key.0 == key);
+                let fault = self.fault(versions, current, states);
+                if let Some(fault) = fault.or_else(|| self.wrong_past(versions, &Vec::from_iter(changes))) {
                     return Err(Error::refused(format!("after batch {number}, key {key} has {fault}")));
                 }
             }
@@ -103,6 +106,20 @@ impl Options {
                 states.entry(key).or_default().push(value.clone());
             }
         }
+    }
+
+    fn wrong_past(self, versions: &[Version], changes: &[&Change]) -> Option<String> {
+        if !self.is_dated || self.is_snapshot {
+            return None;
+        }
+        changes.iter().find_map(|change| {
+            let time = i64::from(change.version);
+            let last = changes.iter().rfind(|other| other.version == change.version)?;
+            let wanted = (!last.is_delete).then(|| &last.values[0]);
+            let holds = |found: &&Version| found.from <= time && found.to.is_none_or(|to| time < to);
+            let held = versions.iter().find(holds).map(|found| &found.value);
+            (held != wanted).then(|| format!("{held:?} at {time}, and not {wanted:?}"))
+        })
     }
 
     fn fault(self, versions: &[Version], current: Option<&State>, states: &[State]) -> Option<String> {

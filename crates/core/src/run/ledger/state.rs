@@ -69,16 +69,21 @@ impl State {
         else {
             return Ok(());
         };
-        let (stored, wanted) = (describe(stored, key), describe(wanted, key));
+        let is_history = stored.get("strategy").is_some_and(|name| name == "scd2");
+        let source = match is_history {
+            true => format!("`source: {{sql: \"SELECT <your columns> FROM {table} WHERE is_current\"}}`"),
+            false => format!("`source: {{table: {table}}}`"),
+        };
+        let option = if key == "order_by" { pipeline.intake.order_option } else { key };
+        let [stored, wanted] = [stored, wanted].map(|settings| describe(option, settings.get(key)));
         let message = format!("{} was laid out for {stored}, but the pipeline has {wanted}", quoted(table));
         Err(Error::refused(message).with_hint(format!(
-            "change the pipeline back, or give it a new target and fill that once with \
-             `source: {{table: {table}}}`, which leaves remembered deletes behind; \
-             to start over, drop it and every `{table}__*` table"
+            "change the pipeline back, or give it a new target and fill that once with {source}, \
+             which leaves remembered deletes behind; to start over, drop it and every `{table}__*` table"
         )))
     }
 }
 
-fn describe(settings: &Settings, key: &str) -> String {
-    settings.get(key).map_or(format!("no {key}"), |value| format!("{key} {}", quoted(value)))
+fn describe(option: &str, value: Option<&String>) -> String {
+    value.map_or(format!("no {option}"), |value| format!("{option} {}", quoted(value)))
 }

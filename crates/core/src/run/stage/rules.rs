@@ -133,7 +133,7 @@ impl Rules {
             self.add_value_faults(at, array, &mut faults);
         }
         if let Some((at, deletes)) = &self.delete_column {
-            for (row, reason) in deletes.null_words(rows.column(*at)) {
+            for (row, reason) in deletes.doubtful(rows.column(*at)) {
                 faults.entry(row).or_insert(reason);
             }
         }

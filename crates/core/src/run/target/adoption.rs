@@ -4,7 +4,7 @@
 use super::inspect::Stored;
 use crate::{
     Error, Result, Target,
-    data::{Column, ColumnType},
+    data::{Column, ColumnType, find_column},
     error::{listed, quoted},
     helper_name,
     plan::{Aggregate, Check, Expr, Layout, Query, RESERVED_PREFIX, Table, col, lit},
@@ -62,7 +62,7 @@ pub(in crate::run) fn adoption_checks(stored: &Stored, layout: &Layout, target: 
     let (present, missing): (Vec<&Table>, Vec<&Table>) =
         layout.tables.iter().partition(|table| stored.catalog().contains_key(&table.name));
     if !stored.is_laid_out() {
-        return present.into_iter().flat_map(|table| fitness_checks(table, target)).collect();
+        return present.into_iter().flat_map(|table| fitness_checks(stored, table, target)).collect();
     }
     // A missing log is made again, with a warning, since what remains is still true.
     let Some(gone) = missing.first().filter(|table| !is_bookkeeping(table)) else { return Vec::new() };
@@ -78,8 +78,15 @@ fn is_bookkeeping(table: &Table) -> bool {
     table.columns.iter().any(|column| column.name.starts_with(RESERVED_PREFIX))
 }
 
-fn fitness_checks(table: &Table, target: &Target) -> Vec<Check> {
+fn fitness_checks(stored: &Stored, table: &Table, target: &Target) -> Vec<Check> {
     let (name, rows) = (quoted(&table.name), Query::scan(table));
+    let found = stored.catalog().get(&table.name).map_or(&[][..], |relation| &relation.columns);
+    let mut own_key = table.key.iter().filter(|column| !target.key.contains(column));
+    if let Some(lacking) = own_key.find(|column| table.unique && find_column(found, column).is_none()) {
+        let problem = format!("{name} has rows, but not the strategy's column {}", quoted(lacking));
+        let hint = format!("choose a new target, and fill it once with `source: {{table: {}}}`", table.name);
+        return vec![Check::new(problem, hint, rows.select(&columns_named(table, &target.key)))];
+    }
     let mut checks = Vec::new();
     if table.unique {
         let (key, hint) =
