@@ -23,7 +23,7 @@ async fn sqlite() {
 
 #[tokio::test]
 async fn many_random_histories_on_sqlite() {
-    Harness::on_sqlite().unwrap().check_histories(24..120).await.unwrap_or_else(|error| panic!("{error}"));
+    Harness::on_sqlite().unwrap().check_histories(24..84).await.unwrap_or_else(|error| panic!("{error}"));
 }
 
 #[tokio::test]

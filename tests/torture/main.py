@@ -17,7 +17,7 @@ from texts import hostile_text
 # For each strategy: how many targets, and the kills and the batches that each gets.
 FULL = {"sqlite": (4, 12, 160), "duckdb": (2, 10, 32), "postgres": (3, 11, 96), "bigquery": (1, 2, 4)}
 SHORT = {"sqlite": (1, 4, 16), "duckdb": (1, 2, 6), "postgres": (1, 4, 12), "bigquery": (1, 1, 3)}
-# The emulator is slow, so the short form gives it only these.
+# The emulator is slow, so the short form gives it only these. DuckDB and PostgreSQL get half of the strategies each.
 SHORT_ON_BIGQUERY = ["upsert", "replace_by", "log of snapshots"]
 PARTS = ["crashes", "races", "faults"]
 
@@ -38,7 +38,10 @@ def suffer(new: Callable[[], Subject], rng: random.Random, name: str) -> None:
 
 
 def strategies_for(sink: str, args: argparse.Namespace) -> list[str]:
-    return SHORT_ON_BIGQUERY if args.short and sink == "bigquery" else list(STRATEGIES)
+    every = list(STRATEGIES)
+    if not args.short or sink == "sqlite":
+        return every
+    return {"duckdb": every[1::2], "postgres": every[::2], "bigquery": SHORT_ON_BIGQUERY}[sink]
 
 
 def trials(
