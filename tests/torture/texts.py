@@ -15,7 +15,7 @@ def hostile_text(subject: Subject) -> None:
     column = HOSTILE_NAME.get(subject.sink, HOSTILE)
     table = subject.table + ("" if subject.sink == "bigquery" else "'\"`; --")
     options = subject.model.options
-    strategy = {key: options[key] for key in ("type", "delete_missing") if key in options}
+    strategy: dict[str, object] = {key: options[key] for key in ("type", "delete_missing") if key in options}
     strategy |= {"replace_by": "${key}"} if "replace_by" in options else {}
     subject.write_pipeline({"table": table, "primary_key": "${key}", "partition_by": "day"}, strategy)
     variable = ["--var", f"key={column}"]
