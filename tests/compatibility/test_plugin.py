@@ -20,21 +20,27 @@ def test_it_is_as_it_was_released(request):
 
 
 @pytest.mark.parametrize("sink", ["sqlite", "duckdb", "postgres"])
-def test_it_wins_over_the_built_in_which_can_take_its_table_over(request, today, tmp_path):
+def test_it_wins_over_the_built_in_and_each_goes_on_with_the_others_table(request, today, tmp_path):
     plugin = dataclasses.replace(today, binary=request.config.option.plugin_binary)
     shutil.copy(CRATE / "scenarios/prices.csv", tmp_path)
     pipeline = (CRATE / "scenarios/prices.yaml").read_text()
     (tmp_path / "prices.yaml").write_text(pipeline.replace("price_history", f"t_{uuid.uuid4().hex[:10]}"))
-    (tmp_path / "late.csv").write_text("sku,day,price,note\ntea,2025-02-01,3,\n")
 
-    def prices_after(mergeline, *arguments):
-        mergeline.report("run", "prices.yaml", *arguments)
+    def prices_after(mergeline, change):
+        (tmp_path / "change.csv").write_text(f"sku,day,price,note\ntea,{change},\n")
+        mergeline.report("run", "prices.yaml", "--source", "change.csv")
         return [version["price"] for version in mergeline.json("show", "prices.yaml")]
 
-    assert prices_after(plugin) == [4, 5]
+    plugin.report("run", "prices.yaml")
+    assert prices_after(plugin, "2025-03-09,5") == [4, 5]
     # Only the built-in finds a place for a late change.
-    assert prices_after(plugin, "--source", "late.csv") == [4, 5]
-    assert prices_after(today, "--source", "late.csv") == [3, 4, 5]
+    assert prices_after(plugin, "2025-02-01,3") == [4, 5]
+    assert prices_after(today, "2025-02-01,3") == [3, 4, 5]
+    # Each knows of the other's newest change, although it made no version.
+    assert sorted(prices_after(today, "2025-03-06,6")) == [3, 4, 5, 5, 6]
+    assert sorted(prices_after(today, "2025-03-20,5")) == [3, 4, 5, 5, 6]
+    assert sorted(prices_after(plugin, "2025-03-15,7")) == [3, 4, 5, 5, 6]
+    assert sorted(prices_after(plugin, "2025-03-21,7")) == [3, 4, 5, 5, 6, 7]
 
 
 @pytest.mark.parametrize("sink", ["sqlite"])

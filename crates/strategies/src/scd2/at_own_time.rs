@@ -5,14 +5,11 @@
 use mergeline_core::{
     Batch,
     data::{Column, ColumnType},
-    helper_name,
-    plan::{
-        Aggregate, DELETED, Expr, JoinKind, Matching, Plan, Query, ROW, Table, Tally, Unchanged, Write, col,
-        lit, other,
-    },
+    plan::{Aggregate, DELETED, Expr, JoinKind, Plan, Query, ROW, Tally, Unchanged, Write, col, lit, other},
 };
 
 use super::{
+    seen::Seen,
     timeline::{self, holds_at},
     versions::{IS_CURRENT, VALID_FROM, VALID_TO, Versions, flag},
 };
@@ -27,17 +24,14 @@ const LAST_CHANGE: &str = "_ml_last_change";
 pub(super) struct Dated<'a> {
     versions: &'a Versions<'a>,
     changed_at: &'a Column,
-    /// When each key had a change. One that left no trace among the versions still ends a late one before it.
-    pub seen: Table,
+    pub seen: Seen<'a>,
 }
 
 impl<'a> Dated<'a> {
     /// `None` without `changed_at`.
     pub(super) fn new(versions: &'a Versions<'a>) -> Option<Self> {
-        let (target, changed_at) = (versions.target, versions.changed_at?);
-        let seen = Table::new(helper_name(&target.name, "seen"), versions.key_and([changed_at.clone()]));
-        let moment = [&target.key[..], std::slice::from_ref(&changed_at.name)].concat();
-        Some(Self { versions, changed_at, seen: seen.unique_by(&moment) })
+        let changed_at = versions.changed_at?;
+        Some(Self { versions, changed_at, seen: Seen::new(versions, changed_at) })
     }
 
     pub(super) fn load(&self, batch: &Batch) -> Plan {
@@ -57,14 +51,14 @@ impl<'a> Dated<'a> {
             plan = plan.write(versions.store(ended), Tally::Deletes);
         }
         plan = plan.write(Write::Merge(versions.table.clone(), merge), Tally::Rows);
-        for write in self.note_as_seen(batch) {
+        for write in self.seen.remember(batch, self.newest(batch)) {
             plan = plan.write(write, Tally::Nothing);
         }
         plan.unchanged = Some(Unchanged::Exactly(unchanged));
 
         let is_late = other(&self.changed_at.name).above(self.time());
         let timely =
-            versions.join(self.newest(batch), JoinKind::Anti, Query::scan(&self.seen), Some(is_late));
+            versions.join(self.newest(batch), JoinKind::Anti, Query::scan(&self.seen.newest), Some(is_late));
         plan = versions.explained(plan, batch, timely);
         if let Some(preview) = &mut plan.preview {
             preview.past = Some(batch.rows.clone().filter(!col(DELETED)));
@@ -79,25 +73,6 @@ impl<'a> Dated<'a> {
     fn newest(&self, batch: &Batch) -> Query {
         let (rows, order) = (batch.rows.clone(), [self.changed_at.name.clone(), ROW.into()]);
         if batch.keys_are_unique { rows } else { rows.latest(&self.versions.target.key, &order) }
-    }
-
-    /// Snapshots keep only each key's newest time, or one that dates all its rows anew would be stored whole.
-    fn note_as_seen(&self, batch: &Batch) -> Vec<Write> {
-        let (versions, seen) = (self.versions, &self.seen);
-        if !versions.deletes.delete_missing {
-            let mut moments = batch.rows.clone().select(&seen.columns);
-            if !batch.keys_are_unique {
-                moments = moments.aggregate(&seen.columns, []);
-            }
-            let unseen = moments.join(JoinKind::Anti, Query::scan(seen), &seen.key, None);
-            return vec![Write::Insert(seen.clone(), unseen)];
-        }
-        let (newest, other_time) = (self.newest(batch).select(&seen.columns), other(&self.changed_at.name));
-        let is_outdated = other_time.clone().above(self.time());
-        let outdated = versions.join(Query::scan(seen), JoinKind::Semi, newest.clone(), Some(is_outdated));
-        let unseen =
-            versions.join(newest, JoinKind::Anti, Query::scan(seen), Some(other_time.at_least(self.time())));
-        vec![Write::Delete(seen.clone(), Matching::new(outdated)), Write::Insert(seen.clone(), unseen)]
     }
 
     /// The batch's rows for the keys of which it tells anything new, and those for the other keys.
@@ -121,8 +96,8 @@ impl<'a> Dated<'a> {
     /// `rows` with [`SEEN_AT`] and [`SNAPSHOT_AT`].
     fn with_clocks(&self, batch: &Batch, rows: Query) -> Query {
         let versions = self.versions;
-        let newest = (versions.time(SEEN_AT), Aggregate::Max(self.time()));
-        let seen = Query::scan(&self.seen).aggregate(&versions.key_and([]), [newest]);
+        let seen = (Query::scan(&self.seen.newest).with(versions.time(SEEN_AT), self.time()))
+            .select(&versions.key_and([versions.time(SEEN_AT)]));
         let greatest =
             batch.rows.clone().aggregate(&[], [(versions.time(SNAPSHOT_AT), Aggregate::Max(self.time()))]);
         let greatest = greatest.shared();

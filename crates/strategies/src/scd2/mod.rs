@@ -5,6 +5,7 @@
 
 mod at_commit;
 mod at_own_time;
+mod seen;
 mod timeline;
 mod versions;
 
@@ -64,8 +65,8 @@ impl Strategy for Scd2 {
 
     fn layout(&self, target: &Target) -> Result<Layout> {
         let versions = self.versions(target)?;
-        let seen = Dated::new(&versions).map(|dated| dated.seen);
-        Ok(Layout::new([versions.table].into_iter().chain(seen)))
+        let seen = Dated::new(&versions).map(|dated| [dated.seen.newest, dated.seen.earlier]);
+        Ok(Layout::new([versions.table].into_iter().chain(seen.into_iter().flatten())))
     }
 
     fn load(&self, target: &Target, batch: &Batch) -> Result<Plan> {
@@ -86,7 +87,7 @@ mod tests {
     #[test]
     fn the_interval_has_the_type_of_changed_at_and_is_otherwise_a_timestamp() {
         for (options, ty, tables) in [
-            ("changed_at: day", ColumnType::Date, &["t", "t__seen"][..]),
+            ("changed_at: day", ColumnType::Date, &["t", "t__seen", "t__earlier"][..]),
             ("", ColumnType::Timestamp, &["t"]),
         ] {
             let layout = Fixture::new(&format!("type: scd2, {options}")).layout();
@@ -101,6 +102,9 @@ mod tests {
         let fixture = Fixture::new("type: scd2");
         assert_eq!(writes(&fixture.load(&fixture.batch())), ["merge t"]);
         let fixture = Fixture::new("type: scd2, changed_at: day");
-        assert_eq!(writes(&fixture.load(&fixture.batch())), ["merge t", "insert t__seen"]);
+        assert_eq!(
+            writes(&fixture.load(&fixture.batch())),
+            ["merge t", "insert t__earlier", "merge t__seen"]
+        );
     }
 }

@@ -5,13 +5,13 @@
 
 use mergeline_core::{
     data::{Column, ColumnType},
-    plan::{
-        Aggregate, DELETED, Expr, JoinKind, Merge, Query, ROW, SortKey, Table, WindowFunction, col, lit,
-        other,
-    },
+    plan::{Aggregate, DELETED, Expr, JoinKind, Merge, Query, ROW, SortKey, WindowFunction, col, lit, other},
 };
 
-use super::versions::{IS_CURRENT, VALID_FROM, VALID_TO, Versions, flag};
+use super::{
+    seen::Seen,
+    versions::{IS_CURRENT, VALID_FROM, VALID_TO, Versions, flag},
+};
 
 const KIND: &str = "_ml_kind";
 const RANK: &str = "_ml_rank";
@@ -50,7 +50,7 @@ pub(super) fn holds_at(time: Expr) -> Expr {
 /// The merge that applies `changes`, which are the `news` with their [`VALID_FROM`].
 pub(super) fn merge(
     versions: &Versions<'_>,
-    seen: &Table,
+    seen: &Seen<'_>,
     changed_at: &Column,
     news: &Query,
     changes: Query,
@@ -69,7 +69,7 @@ pub(super) fn merge(
     merge
 }
 
-fn stored_events(versions: &Versions<'_>, seen: &Table, changed_at: &Column, news: &Query) -> [Query; 3] {
+fn stored_events(versions: &Versions<'_>, seen: &Seen<'_>, changed_at: &Column, news: &Query) -> [Query; 3] {
     let (stored, from) = (versions.of_keys(news), versions.time(VALID_FROM));
     let starts = stored.clone().with(flag(DELETED), lit(false)).with(number(KIND), Kind::Start.number());
 
@@ -79,11 +79,11 @@ fn stored_events(versions: &Versions<'_>, seen: &Table, changed_at: &Column, new
         .with(flag(DELETED), lit(true))
         .with(from.clone(), col(VALID_TO));
 
-    let seen = versions.join(Query::scan(seen), JoinKind::Semi, news.clone(), None);
-    let seen = (versions.join(seen, JoinKind::Left, stored, Some(holds_at(col(&changed_at.name)))))
-        .with(flag(DELETED), col(VALID_FROM).is_null())
-        .with(number(KIND), Kind::Seen.number())
-        .with(from, col(&changed_at.name));
+    let seen =
+        (versions.join(seen.of_keys(news), JoinKind::Left, stored, Some(holds_at(col(&changed_at.name)))))
+            .with(flag(DELETED), col(VALID_FROM).is_null())
+            .with(number(KIND), Kind::Seen.number())
+            .with(from, col(&changed_at.name));
     [starts, ends, seen]
 }
 

@@ -1,0 +1,69 @@
+//! When each key had a change. One that left no trace among the versions still ends a late one before it.
+//!
+//! The newest time has a table of its own, with one row for each key. The released `scd2` crate keeps the same
+//! table, so that either of the two can go on with the other's target.
+
+use mergeline_core::{
+    Batch,
+    data::Column,
+    helper_name,
+    plan::{JoinKind, Merge, Query, SortKey, Table, WindowFunction, Write, col, other},
+};
+
+use super::versions::Versions;
+
+const NEXT: &str = "_ml_next";
+
+pub(super) struct Seen<'a> {
+    versions: &'a Versions<'a>,
+    changed_at: &'a Column,
+    /// Each key's greatest `changed_at`.
+    pub newest: Table,
+    /// Its others.
+    pub earlier: Table,
+}
+
+impl<'a> Seen<'a> {
+    pub(super) fn new(versions: &'a Versions<'a>, changed_at: &'a Column) -> Self {
+        let target = versions.target;
+        let columns = versions.key_and([changed_at.clone()]);
+        let moment = [&target.key[..], std::slice::from_ref(&changed_at.name)].concat();
+        let newest = Table::new(helper_name(&target.name, "seen"), columns.clone()).unique_by(&target.key);
+        let earlier = Table::new(helper_name(&target.name, "earlier"), columns).unique_by(&moment);
+        Self { versions, changed_at, newest, earlier }
+    }
+
+    /// All the times of the keys that `rows` have.
+    pub(super) fn of_keys(&self, rows: &Query) -> Query {
+        self.within(&self.newest, rows).union(self.within(&self.earlier, rows))
+    }
+
+    /// Remembers the times of `batch`, whose newest row for each key is in `newest`.
+    ///
+    /// Of a snapshot only those are kept, or one that dates all its rows anew would be stored whole each day.
+    pub(super) fn remember(&self, batch: &Batch, newest: Query) -> Vec<Write> {
+        let time = &self.changed_at.name;
+        let is_covered = Some(other(time).at_least(col(time)));
+        let newer = self.versions.join(newest, JoinKind::Anti, Query::scan(&self.newest), is_covered);
+        let advance = Write::Merge(self.newest.clone(), Merge::new(newer.select(&self.newest.columns)));
+        if self.versions.deletes.delete_missing {
+            return vec![advance];
+        }
+        vec![Write::Insert(self.earlier.clone(), self.superseded(batch)), advance]
+    }
+
+    /// The times, stored or in `batch`, that are not their key's newest and are not yet among the earlier ones.
+    fn superseded(&self, batch: &Batch) -> Query {
+        let (columns, time) = (&self.earlier.columns, &self.changed_at.name);
+        let times = batch.rows.clone().select(columns).union(self.within(&self.newest, &batch.rows));
+        let next = (self.changed_at.renamed(NEXT), WindowFunction::Next(time.clone()));
+        let superseded = (times.window(&self.newest.key, vec![SortKey::ascending(time)], [next]))
+            .filter(col(NEXT).above(col(time)))
+            .select(columns);
+        superseded.join(JoinKind::Anti, Query::scan(&self.earlier), &self.earlier.key, None)
+    }
+
+    fn within(&self, table: &Table, rows: &Query) -> Query {
+        self.versions.join(Query::scan(table), JoinKind::Semi, rows.clone(), None)
+    }
+}
