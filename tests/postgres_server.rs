@@ -136,3 +136,28 @@ fn a_run_outlives_several_lost_connections() {
     shop.attempt("run").exits(0, &["trying again"]);
     assert_eq!(shop.rows("t"), "id;3");
 }
+
+/// The pages of `table` that were touched, once the server has counted its `rows` as inserted.
+fn pages_touched(shop: &Shop, table: &str, rows: usize) -> usize {
+    let sql = format!(
+        "SELECT heap_blks_hit FROM pg_statio_user_tables JOIN pg_stat_user_tables USING (relid) \
+         WHERE relid = '{table}'::regclass AND n_tup_ins >= {rows}"
+    );
+    (0..1000).find_map(|_| shop.sql(&sql).parse().ok()).expect("the rows were never counted")
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_table_that_was_vacuumed_while_empty_is_not_rescanned_as_it_fills() {
+    const ROWS: usize = 10_000;
+    let shop = Shop::on("postgres");
+    let rows_from = |first: usize| (first..first + ROWS).map(|id| format!(";{id},1")).collect::<String>();
+    shop.pipeline("t", "primary_key: id", "side-table-join, delete_missing: true");
+    shop.load("t", &format!("id,n{}", rows_from(0))).exits(0, &[]);
+    shop.ok("compact t.yaml");
+    shop.sql("VACUUM ANALYZE t__base, t__changes");
+    shop.load("t", &format!("id,n{}", rows_from(ROWS / 2))).exits(0, &[]);
+    let pages = pages_touched(&shop, "t__changes", 2 * ROWS);
+    assert!(pages < 10 * ROWS, "the inserts touched {pages}");
+    assert_eq!(shop.sql("SELECT count(*), min(id) FROM t"), format!("{ROWS},{}", ROWS / 2));
+}

@@ -116,6 +116,11 @@ impl TransactionalDialect for PostgresDialect {
         format!("INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE")
     }
 
+    /// A table that was vacuumed while empty seems free to scan, so it becomes the inner side of a nested loop.
+    fn rescans_inserted_rows(&self) -> bool {
+        true
+    }
+
     fn lock_view(&self, name: &str) -> Option<String> {
         Some(format!("LOCK TABLE {}", self.table(name)))
     }

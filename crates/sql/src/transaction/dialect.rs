@@ -27,6 +27,12 @@ pub trait TransactionalDialect: Dialect {
         format!("INSERT INTO {table} ({columns})")
     }
 
+    /// Whether an `INSERT` that reads its own table may pass over the rows that it has inserted, once for
+    /// each row that it reads. Its rows are then worked out first.
+    fn rescans_inserted_rows(&self) -> bool {
+        false
+    }
+
     /// The statements that make or replace a view.
     fn create_view(&self, name: &str, query: &str) -> Vec<String> {
         vec![format!("CREATE OR REPLACE VIEW {} AS\n{query}", self.table(name))]

@@ -184,7 +184,7 @@ impl<'a> Builder<'a> {
             Write::Insert(_, rows) | Write::Replace(_, _, rows) if is_empty => {
                 self.fill(table, rows, writes)?
             }
-            Write::Insert(_, rows) => self.insert(table, rows, writes)?,
+            Write::Insert(_, rows) => self.append(table, rows, writes)?,
             Write::Replace(_, scope, rows) => self.replace(table, scope, rows, writes, deletes)?,
             Write::Merge(_, merge) if is_empty => {
                 self.fill(table, &without_deletes(merge.rows.clone(), merge), writes)?;
@@ -206,6 +206,17 @@ impl<'a> Builder<'a> {
         self.push(self.insertion(table, rows)?, role);
         self.empty.remove(table.name.as_str());
         Ok(())
+    }
+
+    /// Inserts `rows` beside those that are stored.
+    fn append(&mut self, table: &Table, rows: &Query, role: Role) -> Result<()> {
+        let reads_table =
+            rows.reads(&|node| matches!(node, Node::Scan(scanned) if scanned.name == table.name));
+        if reads_table && self.dialect.rescans_inserted_rows() {
+            let rows = self.materialize(&rows.clone().select(&table.columns))?;
+            return self.insert(table, &rows, role);
+        }
+        self.insert(table, rows, role)
     }
 
     /// Inserts the first rows of a new table.
