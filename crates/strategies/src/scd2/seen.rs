@@ -12,6 +12,8 @@ use mergeline_core::{
 
 use super::versions::Versions;
 
+/// The time in `__earlier`. Its reserved name marks the table as one that may be made again if it is missing.
+const AT: &str = "_ml_at";
 const NEXT: &str = "_ml_next";
 
 pub(super) struct Seen<'a> {
@@ -26,16 +28,17 @@ pub(super) struct Seen<'a> {
 impl<'a> Seen<'a> {
     pub(super) fn new(versions: &'a Versions<'a>, changed_at: &'a Column) -> Self {
         let target = versions.target;
-        let columns = versions.key_and([changed_at.clone()]);
-        let moment = [&target.key[..], std::slice::from_ref(&changed_at.name)].concat();
-        let newest = Table::new(helper_name(&target.name, "seen"), columns.clone()).unique_by(&target.key);
-        let earlier = Table::new(helper_name(&target.name, "earlier"), columns).unique_by(&moment);
+        let newest = Table::new(helper_name(&target.name, "seen"), versions.key_and([changed_at.clone()]))
+            .unique_by(&target.key);
+        let earlier = Table::new(helper_name(&target.name, "earlier"), versions.key_and([versions.time(AT)]))
+            .unique_by(&[&target.key[..], &[AT.into()]].concat());
         Self { versions, changed_at, newest, earlier }
     }
 
     /// All the times of the keys that `rows` have.
     pub(super) fn of_keys(&self, rows: &Query) -> Query {
-        self.within(&self.newest, rows).union(self.within(&self.earlier, rows))
+        let earlier = self.within(&self.earlier, rows).with(self.changed_at.clone(), col(AT));
+        self.within(&self.newest, rows).union(earlier)
     }
 
     /// Remembers the times of `batch`, whose newest row for each key is in `newest`.
@@ -54,12 +57,13 @@ impl<'a> Seen<'a> {
 
     /// The times, stored or in `batch`, that are not their key's newest and are not yet among the earlier ones.
     fn superseded(&self, batch: &Batch) -> Query {
-        let (columns, time) = (&self.earlier.columns, &self.changed_at.name);
+        let (columns, time) = (&self.newest.columns, &self.changed_at.name);
         let times = batch.rows.clone().select(columns).union(self.within(&self.newest, &batch.rows));
         let next = (self.changed_at.renamed(NEXT), WindowFunction::Next(time.clone()));
         let superseded = (times.window(&self.newest.key, vec![SortKey::ascending(time)], [next]))
             .filter(col(NEXT).above(col(time)))
-            .select(columns);
+            .with(self.versions.time(AT), col(time))
+            .select(&self.earlier.columns);
         superseded.join(JoinKind::Anti, Query::scan(&self.earlier), &self.earlier.key, None)
     }
 
