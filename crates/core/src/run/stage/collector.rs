@@ -67,7 +67,8 @@ impl Collector {
         for column in &mut self.assumed {
             column.see(file, &self.rules.columns, &rows, &mut bad);
         }
-        let (faults, deletes) = (self.rules.faults(&rows), self.rules.deletes(&rows));
+        let deletes = self.rules.deletes(&rows);
+        let faults = self.rules.faults(&rows, &deletes);
         if rows.num_rows() > 0 && !absent.is_empty() {
             let only_deletes = deletes.count_set_bits() == rows.num_rows();
             self.rules.check_absent(&absent, only_deletes).map_err(|error| error.at(file))?;

@@ -125,11 +125,11 @@ impl Rules {
         }
     }
 
-    /// The first fault of each row that has one.
-    pub(super) fn faults(&self, rows: &RecordBatch) -> Faults {
-        let (mut faults, deletes) = (Faults::new(), self.deletes(rows));
+    /// The first fault of each row that has one, given which rows are [`deletes`](Self::deletes).
+    pub(super) fn faults(&self, rows: &RecordBatch, deletes: &BooleanBuffer) -> Faults {
+        let mut faults = Faults::new();
         for (at, array) in rows.columns().iter().enumerate().take(self.demands.len()) {
-            self.add_null_faults(at, array, &deletes, &mut faults);
+            self.add_null_faults(at, array, deletes, &mut faults);
             self.add_value_faults(at, array, &mut faults);
         }
         if let Some((at, deletes)) = &self.delete_column {
