@@ -4,7 +4,7 @@
 use mergeline_core::{
     Batch,
     data::Value,
-    plan::{DELETED, Expr, JoinKind, Plan, Query, ROW, Tally, Unchanged, col, lit, other},
+    plan::{DELETED, Expr, JoinKind, Plan, Query, Tally, Unchanged, col, lit, other},
 };
 
 use super::versions::{IS_CURRENT, VALID_FROM, VALID_TO, Versions, flag};
@@ -12,8 +12,7 @@ use super::versions::{IS_CURRENT, VALID_FROM, VALID_TO, Versions, flag};
 const NOW: &str = "_ml_now";
 
 pub(super) fn load(versions: &Versions<'_>, batch: &Batch) -> Plan {
-    let (target, rows) = (versions.target, batch.rows.clone());
-    let newest = if batch.keys_are_unique { rows } else { rows.latest(&target.key, &[ROW.into()]) };
+    let (target, newest) = (versions.target, versions.newest(batch));
     let is_stored = other(IS_CURRENT).and(versions.is_same());
     let [unchanged, news] = [JoinKind::Semi, JoinKind::Anti]
         .map(|kind| versions.join(newest.clone(), kind, versions.near(batch), Some(is_stored.clone())));

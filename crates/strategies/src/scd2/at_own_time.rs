@@ -5,7 +5,7 @@
 use mergeline_core::{
     Batch,
     data::{Column, ColumnType},
-    plan::{Aggregate, DELETED, Expr, JoinKind, Plan, Query, ROW, Tally, Unchanged, Write, col, lit, other},
+    plan::{Aggregate, DELETED, Expr, JoinKind, Plan, Query, Tally, Unchanged, Write, col, lit, other},
 };
 
 use super::{
@@ -51,14 +51,18 @@ impl<'a> Dated<'a> {
             plan = plan.write(versions.store(ended), Tally::Deletes);
         }
         plan = plan.write(Write::Merge(versions.table.clone(), merge), Tally::Rows);
-        for write in self.seen.remember(batch, self.newest(batch)) {
+        for write in self.seen.remember(batch) {
             plan = plan.write(write, Tally::Nothing);
         }
         plan.unchanged = Some(Unchanged::Exactly(unchanged));
 
         let is_late = other(&self.changed_at.name).above(self.time());
-        let timely =
-            versions.join(self.newest(batch), JoinKind::Anti, Query::scan(&self.seen.newest), Some(is_late));
+        let timely = versions.join(
+            versions.newest(batch),
+            JoinKind::Anti,
+            Query::scan(&self.seen.newest),
+            Some(is_late),
+        );
         plan = versions.explained(plan, batch, timely);
         if let Some(preview) = &mut plan.preview {
             preview.past = Some(batch.rows.clone().filter(!col(DELETED)));
@@ -68,11 +72,6 @@ impl<'a> Dated<'a> {
 
     fn time(&self) -> Expr {
         col(&self.changed_at.name)
-    }
-
-    fn newest(&self, batch: &Batch) -> Query {
-        let (rows, order) = (batch.rows.clone(), [self.changed_at.name.clone(), ROW.into()]);
-        if batch.keys_are_unique { rows } else { rows.latest(&self.versions.target.key, &order) }
     }
 
     /// The batch's rows for the keys of which it tells anything new, and those for the other keys.

@@ -37,15 +37,15 @@ impl<'a> Seen<'a> {
 
     /// All the times of the keys that `rows` have.
     pub(super) fn of_keys(&self, rows: &Query) -> Query {
-        let earlier = self.within(&self.earlier, rows).with(self.changed_at.clone(), col(AT));
-        self.within(&self.newest, rows).union(earlier)
+        let earlier = self.versions.look_up(&self.earlier, rows).with(self.changed_at.clone(), col(AT));
+        self.versions.look_up(&self.newest, rows).union(earlier)
     }
 
-    /// Remembers the times of `batch`, whose newest row for each key is in `newest`.
+    /// Remembers the times of `batch`.
     ///
-    /// Of a snapshot only those are kept, or one that dates all its rows anew would be stored whole each day.
-    pub(super) fn remember(&self, batch: &Batch, newest: Query) -> Vec<Write> {
-        let time = &self.changed_at.name;
+    /// Of a snapshot only each key's newest is kept, or one that dates all its rows anew would be stored whole each day.
+    pub(super) fn remember(&self, batch: &Batch) -> Vec<Write> {
+        let (newest, time) = (self.versions.newest(batch), &self.changed_at.name);
         let is_covered = Some(other(time).at_least(col(time)));
         let newer = self.versions.join(newest, JoinKind::Anti, Query::scan(&self.newest), is_covered);
         let advance = Write::Merge(self.newest.clone(), Merge::new(newer.select(&self.newest.columns)));
@@ -58,16 +58,13 @@ impl<'a> Seen<'a> {
     /// The times, stored or in `batch`, that are not their key's newest and are not yet among the earlier ones.
     fn superseded(&self, batch: &Batch) -> Query {
         let (columns, time) = (&self.newest.columns, &self.changed_at.name);
-        let times = batch.rows.clone().select(columns).union(self.within(&self.newest, &batch.rows));
+        let times =
+            batch.rows.clone().select(columns).union(self.versions.look_up(&self.newest, &batch.rows));
         let next = (self.changed_at.renamed(NEXT), WindowFunction::Next(time.clone()));
         let superseded = (times.window(&self.newest.key, vec![SortKey::ascending(time)], [next]))
             .filter(col(NEXT).above(col(time)))
             .with(self.versions.time(AT), col(time))
             .select(&self.earlier.columns);
         superseded.join(JoinKind::Anti, Query::scan(&self.earlier), &self.earlier.key, None)
-    }
-
-    fn within(&self, table: &Table, rows: &Query) -> Query {
-        self.versions.join(Query::scan(table), JoinKind::Semi, rows.clone(), None)
     }
 }

@@ -3,7 +3,7 @@
 use mergeline_core::{
     Batch, Result, Target,
     data::{Column, ColumnType},
-    plan::{DELETED, Expr, JoinKind, Merge, Plan, Query, Table, Write, any_differs, col, lit},
+    plan::{DELETED, Expr, JoinKind, Merge, Plan, Query, ROW, Table, Write, any_differs, col, lit},
 };
 
 use crate::deletes::DeleteOptions;
@@ -58,9 +58,20 @@ impl<'a> Versions<'a> {
         Query::scan(&self.table).filter(col(IS_CURRENT))
     }
 
+    /// Each key's last change in `batch`: by `changed_at` if there is one, and then by row.
+    pub(super) fn newest(&self, batch: &Batch) -> Query {
+        let (rows, order) = (batch.rows.clone(), [self.target.version(), vec![ROW.into()]].concat());
+        if batch.keys_are_unique { rows } else { rows.latest(&self.target.key, &order) }
+    }
+
     /// All versions of the keys that `rows` have.
     pub(super) fn of_keys(&self, rows: &Query) -> Query {
-        self.join(Query::scan(&self.table), JoinKind::Semi, rows.clone(), None)
+        self.look_up(&self.table, rows)
+    }
+
+    /// What `table` holds for the keys that `rows` have.
+    pub(super) fn look_up(&self, table: &Table, rows: &Query) -> Query {
+        self.join(Query::scan(table), JoinKind::Semi, rows.clone(), None)
     }
 
     /// At least all versions of the batch's keys, for a join. Naming the keys lets a sink skip partitions,
