@@ -40,7 +40,9 @@ pub(crate) fn misfit(dialect: &impl TextTests, sql: &str, from: &Column, to: &Co
 pub(crate) fn changes(dialect: &impl TextTests, text: &str, value: &str, ty: &ColumnType) -> String {
     let written = dialect.as_text(value);
     let is_changed = match ty {
-        ColumnType::Int64 | ColumnType::Numeric => format!("{} <> {}", digits(text), digits(&written)),
+        ColumnType::Int64 | ColumnType::Numeric | ColumnType::Decimal { .. } => {
+            format!("{} <> {}", digits(text), digits(&written))
+        }
         ColumnType::Float64 => changes_float(dialect, text, value),
         ColumnType::Time | ColumnType::Datetime | ColumnType::Timestamp => {
             format!("{} <> {}", fraction(text), fraction(&written))
@@ -58,7 +60,7 @@ pub(crate) fn changes(dialect: &impl TextTests, text: &str, value: &str, ty: &Co
 
 fn shape(ty: &ColumnType) -> Option<String> {
     Some(match ty {
-        ColumnType::Int64 | ColumnType::Numeric => NUMBER.into(),
+        ColumnType::Int64 | ColumnType::Numeric | ColumnType::Decimal { .. } => NUMBER.into(),
         ColumnType::Float64 => format!("{NUMBER}|{NOT_FINITE}"),
         ColumnType::Date => DATE.into(),
         ColumnType::Time => TIME.into(),

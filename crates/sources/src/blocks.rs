@@ -14,9 +14,10 @@ use memchr::{memchr_iter, memchr2, memchr2_iter};
 use mergeline_core::{CancellationToken, Error, Result, source::Record};
 
 use crate::{
+    footer::footer_start,
     input::Input,
     limits::{ChunkSize, MAX_RECORD, record_too_long},
-    options::Options,
+    scan::Scan,
 };
 
 /// The hint for text with NUL bytes, which is what UTF-16 looks like when it is read as UTF-8.
@@ -69,29 +70,43 @@ pub(crate) fn line_end(text: &[u8], from: usize) -> Option<usize> {
 pub(crate) struct TextReader<'a> {
     input: &'a Input,
     cancel: &'a CancellationToken,
-    bytes: Box<dyn BufRead>,
+    bytes: Box<dyn BufRead + 'a>,
     decoder: Decoder,
     has_bom: bool,
     decoded: String,
     /// How much of `decoded` is behind the position.
     consumed: usize,
+    /// How many lines at the end are no part of the text, and how much of `decoded` they are so far.
+    footer_lines: u64,
+    held_back: usize,
     line: u64,
     is_complete: bool,
 }
 
 impl<'a> TextReader<'a> {
-    /// The file after its `skip_lines`.
-    pub(crate) fn open(input: &'a Input, options: &Options, cancel: &'a CancellationToken) -> Result<Self> {
-        let mut bytes = input.open_text()?;
+    /// The file after its `skip_lines`, and before its `skip_footer`.
+    pub(crate) fn open(scan: &Scan<'a>) -> Result<Self> {
+        Self::new(scan.input.open_text()?, scan.options.encoding, scan)
+    }
+
+    /// The same for the text `bytes` that stands for the file.
+    pub(crate) fn new(
+        mut bytes: Box<dyn BufRead + 'a>,
+        encoding: &'static Encoding,
+        scan: &Scan<'a>,
+    ) -> Result<Self> {
+        let (input, options, cancel) = (scan.input, scan.options, &scan.request.cancel);
         let has_bom = Encoding::for_bom(bytes.fill_buf().map_err(|error| input.unreadable(error))?).is_some();
         let mut text = Self {
             input,
             cancel,
             bytes,
             has_bom,
-            decoder: options.encoding.new_decoder(),
+            decoder: encoding.new_decoder(),
             decoded: String::new(),
             consumed: 0,
+            footer_lines: options.skip_footer,
+            held_back: 0,
             line: 1,
             is_complete: false,
         };
@@ -99,13 +114,19 @@ impl<'a> TextReader<'a> {
         Ok(text)
     }
 
+    /// The line that the position is on.
+    pub(crate) fn line(&self) -> u64 {
+        self.line
+    }
+
     /// What is ahead: at least `length` bytes, unless the file ends sooner.
     pub(crate) fn peek(&mut self, length: usize) -> Result<&str> {
         if self.ahead().len() < length && !self.is_complete {
             self.decoded.drain(..self.consumed);
             self.consumed = 0;
-            while self.decoded.len() < length && !self.is_complete {
+            while self.ahead().len() < length && !self.is_complete {
                 self.decode_more()?;
+                self.hold_footer_back()?;
             }
         }
         Ok(self.ahead())
@@ -193,7 +214,18 @@ impl<'a> TextReader<'a> {
     }
 
     fn ahead(&self) -> &str {
-        &self.decoded[self.consumed..]
+        &self.decoded[self.consumed..self.decoded.len() - self.held_back]
+    }
+
+    fn hold_footer_back(&mut self) -> Result<()> {
+        let rest = &self.decoded.as_bytes()[self.consumed..];
+        self.held_back = rest.len() - footer_start(rest, self.footer_lines);
+        if self.held_back > MAX_RECORD {
+            return Err(self
+                .input
+                .refuse(format!("{}, or `source.skip_footer` skips more than that", record_too_long())));
+        }
+        Ok(())
     }
 
     fn decode_more(&mut self) -> Result<()> {
@@ -208,7 +240,7 @@ impl<'a> TextReader<'a> {
         self.bytes.consume(read);
         self.is_complete = is_last && result == DecoderResult::InputEmpty;
         if let DecoderResult::Malformed(..) = result {
-            let line = self.line + count_lines(self.ahead().as_bytes()) as u64;
+            let line = self.line + count_lines(&self.decoded.as_bytes()[self.consumed..]) as u64;
             let message = format!("the text is not valid {}", self.decoder.encoding().name());
             let hint = if self.has_bom {
                 "the file's BOM names that encoding, whatever `source.encoding` says; mend the line, or \

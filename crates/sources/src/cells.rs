@@ -53,6 +53,11 @@ impl<'a> Cells<'a> {
         }
     }
 
+    /// Whether the value of `cell` comes right after `mark` in the block.
+    pub(crate) fn follows(&self, cell: Cell, mark: u8) -> bool {
+        self.block.as_bytes().get((cell.start as usize).wrapping_sub(1)) == Some(&mark)
+    }
+
     /// The values at place `at` of rows that are `width` wide.
     pub(crate) fn column(&self, at: usize, width: usize) -> impl ExactSizeIterator<Item = Option<&str>> {
         self.all.chunks_exact(width).map(move |row| self.get(row[at]))

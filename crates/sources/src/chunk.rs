@@ -6,61 +6,59 @@ use std::collections::BTreeMap;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow_schema::SchemaRef;
-use arrow_select::filter::filter_record_batch;
 use mergeline_core::{
     Error, Result,
-    data::{Column, arrow_schema, same_name},
+    data::{Column, ColumnType, arrow_schema},
     source::{Chunk, Record},
 };
 
 use crate::{
     convert::convert,
-    hints::{Context, Origin},
+    hints::Context,
     misfit::Fault,
-    names::Names,
-    notation::Notation,
+    notation::{NullWords, trim},
+    options::Origin,
     scan::Scan,
 };
 
 /// What all chunks of one file share.
 pub(crate) struct ChunkSchema<'a> {
-    file: usize,
+    scan: Scan<'a>,
     pub(crate) columns: &'a [Column],
     arrow: SchemaRef,
-    /// The columns that the table has already.
-    stored: Names,
-    /// The columns that no row may leave NULL.
-    required: Names,
-    partition_column: Option<&'a str>,
 }
 
 impl<'a> ChunkSchema<'a> {
     pub(crate) fn new(scan: &Scan<'a>) -> Self {
-        let columns = &scan.request.columns;
-        Self {
-            file: scan.file,
-            columns,
-            arrow: arrow_schema(columns),
-            stored: scan.request.stored.iter().map(String::as_str).collect(),
-            required: scan.request.required.iter().map(String::as_str).collect(),
-            partition_column: scan.request.partition_column.as_deref(),
-        }
+        Self { scan: *scan, columns: &scan.request.columns, arrow: arrow_schema(&scan.request.columns) }
     }
+}
 
-    /// The circumstances in which values from `origin` are read as `column`.
-    pub(crate) fn context<'c>(
-        &self,
-        column: &Column,
-        notation: &'c Notation,
-        origin: Origin<'c>,
-    ) -> Context<'c> {
-        Context {
-            notation,
-            origin,
-            is_stored: self.stored.find(&column.name).is_some(),
-            is_required: self.required.find(&column.name).is_some(),
-            is_partition: self.partition_column.is_some_and(|name| same_name(name, &column.name)),
+/// Whether `null_if` holds for a column of `ty` in a format that has a null of its own.
+pub(crate) fn takes_null_words(ty: &ColumnType) -> bool {
+    !matches!(ty, ColumnType::String | ColumnType::Bytes | ColumnType::Json)
+}
+
+/// Reads `texts` as the context's column, and notes the rows in which that fails. Those that are among
+/// `null_if` are NULL, unless the column would hold any text.
+pub(crate) fn read_column<'t>(
+    texts: impl ExactSizeIterator<Item = Option<&'t str>>,
+    context: &Context,
+    null_if: Option<&NullWords>,
+    faults: &mut Faults,
+) -> ArrayRef {
+    let (ty, notation) = (&context.column.ty, &context.notation);
+    let misfit = &mut |row, text: &str| _ = faults.entry(row).or_insert_with(|| Fault::misfit(text, context));
+    match null_if.filter(|_| takes_null_words(ty)) {
+        // A float of -999 is spelled `-999.0`.
+        Some(words) => {
+            let is_null = |text: &str| {
+                words.contains(trim(text))
+                    || text.strip_suffix(".0").is_some_and(|whole| words.contains(whole))
+            };
+            convert(texts.map(|text| text.filter(|text| !is_null(text))), ty, notation, misfit)
         }
+        None => convert(texts, ty, notation, misfit),
     }
 }
 
@@ -73,26 +71,38 @@ pub(crate) struct ChunkBuilder<'a> {
     count: usize,
     arrays: Vec<ArrayRef>,
     absent: Vec<String>,
+    pub(crate) unchanged: Vec<(String, BooleanArray)>,
     faults: Faults,
 }
 
 impl<'a> ChunkBuilder<'a> {
     /// `count` rows, of which some are already known to be bad.
     pub(crate) fn new(schema: &'a ChunkSchema<'a>, count: usize, faults: Faults) -> Self {
-        Self { schema, count, arrays: Vec::with_capacity(schema.columns.len()), absent: Vec::new(), faults }
+        Self {
+            schema,
+            count,
+            arrays: Vec::with_capacity(schema.columns.len()),
+            absent: Vec::new(),
+            unchanged: Vec::new(),
+            faults,
+        }
     }
 
     pub(crate) fn add_texts<'t>(
         &mut self,
         column: &Column,
         texts: impl ExactSizeIterator<Item = Option<&'t str>>,
-        notation: &Notation,
         origin: Origin,
     ) {
-        let context = self.schema.context(column, notation, origin);
-        self.arrays.push(convert(texts, &column.ty, notation, &mut |row, text| {
-            self.faults.entry(row).or_insert_with(|| Fault::misfit(column, text, &context));
-        }));
+        let Scan { options, request, .. } = self.schema.scan;
+        // A CSV field is held to `null_if` when it is split off, since its quotes count.
+        let null_if = (origin != Origin::CsvField).then_some(&options.null_if);
+        self.arrays.push(read_column(
+            texts,
+            &Context::new(options, request, column, origin),
+            null_if,
+            &mut self.faults,
+        ));
     }
 
     pub(crate) fn add_array(&mut self, array: ArrayRef) {
@@ -110,22 +120,12 @@ impl<'a> ChunkBuilder<'a> {
 
     /// `record` finds the record behind a row, counting the bad ones too.
     pub(crate) fn finish(self, record: impl Fn(usize) -> Record + Send + 'static) -> Result<Chunk> {
-        let Self { schema, count, arrays, absent, faults } = self;
+        let Self { schema, count, arrays, absent, unchanged, faults } = self;
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         let rows = RecordBatch::try_new_with_options(schema.arrow.clone(), arrays, &options);
-        let rows = rows.map_err(Error::from_cause)?;
-        let mut chunk = if faults.is_empty() {
-            Chunk::new(schema.file, rows, record)
-        } else {
-            let is_good: Vec<bool> = (0..count).map(|row| !faults.contains_key(&row)).collect();
-            let good: Vec<usize> = (0..count).filter(|&row| is_good[row]).collect();
-            let bad = faults.into_iter().map(|(row, fault)| fault.of_record(record(row))).collect();
-            let rows = filter_record_batch(&rows, &BooleanArray::from(is_good)).map_err(Error::from_cause)?;
-            let mut chunk = Chunk::new(schema.file, rows, move |row| record(good[row]));
-            chunk.bad = bad;
-            chunk
-        };
-        chunk.absent = absent;
-        Ok(chunk)
+        let bad = faults.into_iter().map(|(row, fault)| (row, fault.of_record(record(row)))).collect();
+        let mut chunk = Chunk::new(schema.scan.file, rows.map_err(Error::from_cause)?, record);
+        (chunk.absent, chunk.unchanged) = (absent, unchanged);
+        chunk.set_aside(bad)
     }
 }

@@ -14,7 +14,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder};
 use mergeline_core::data::{ColumnType, Value, text};
 
 use crate::{
-    limits::passed_by_document,
+    nested,
     notation::{Notation, parse_day, trim},
 };
 
@@ -26,34 +26,35 @@ pub(crate) fn convert<'a>(
     misfit: &mut dyn FnMut(usize, &str),
 ) -> ArrayRef {
     let column = Texts { texts, ty, misfit };
-    let scratch = &mut String::new();
+    let (Notation { numbers, times, .. }, scratch) = (notation, &mut String::new());
     match ty {
         ColumnType::String => column.strings(),
         ColumnType::Bool => {
             let (flags, nulls) = column.parse(text::parse_bool);
             Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(flags.len(), |at| flags[at]), nulls))
         }
-        ColumnType::Int64 => {
-            column.primitives::<Int64Type>(|t| text::parse_int(notation.number(t, scratch)?))
-        }
+        ColumnType::Int64 => column.primitives::<Int64Type>(|t| text::parse_int(numbers.plain(t, scratch)?)),
         ColumnType::Float64 => {
-            column.primitives::<Float64Type>(|t| text::parse_float(notation.number(t, scratch)?))
+            column.primitives::<Float64Type>(|t| text::parse_float(numbers.plain(t, scratch)?))
         }
         ColumnType::Numeric => {
-            column.primitives::<Decimal128Type>(|t| text::parse_numeric(notation.number(t, scratch)?))
+            column.primitives::<Decimal128Type>(|t| text::parse_numeric(numbers.plain(t, scratch)?))
         }
-        ColumnType::Date => column.primitives::<Date32Type>(|t| parse_day(notation.moment(t, scratch))),
-        ColumnType::Time => column.primitives::<Time64MicrosecondType>(text::parse_time),
-        ColumnType::Datetime => column
-            .primitives::<TimestampMicrosecondType>(|t| text::parse_datetime(notation.moment(t, scratch))),
+        &ColumnType::Decimal { precision, scale } => column.primitives::<Decimal128Type>(|t| {
+            text::parse_decimal(numbers.plain(t, scratch)?, precision.into(), scale.into())
+        }),
+        ColumnType::Date => column.primitives::<Date32Type>(|t| parse_day(times.iso(t, scratch))),
+        ColumnType::Time => column.primitives::<Time64MicrosecondType>(|t| {
+            text::parse_time(t).or_else(|| text::parse_time(times.iso(t, scratch)))
+        }),
+        ColumnType::Datetime => {
+            column.primitives::<TimestampMicrosecondType>(|t| text::parse_datetime(times.iso(t, scratch)))
+        }
         ColumnType::Timestamp => column.primitives::<TimestampMicrosecondType>(|t| {
-            text::parse_timestamp(notation.moment(t, scratch), notation.zone)
+            text::parse_timestamp(times.iso(t, scratch), notation.zone)
         }),
         _ => {
-            let (values, _) = column.parse(|t| match passed_by_document(t, ty) {
-                Some(_) => None,
-                None => Value::parse_in(t, ty, notation.zone).map(Some),
-            });
+            let (values, _) = column.parse(|t| nested::read(t, ty, notation).map(Some));
             ty.array(&values.iter().map(|value| value.as_ref().unwrap_or(&Value::Null)).collect::<Vec<_>>())
         }
     }

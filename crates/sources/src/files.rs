@@ -2,15 +2,29 @@
 
 use std::path::Path;
 
+use arrow_array::ArrayRef;
 use mergeline_core::{
     Error, Result,
+    data::Column,
     source::{Chunk, FileIdentity, FoundColumn, ReadRequest, Source},
     spec::{Format, SourceSpec},
 };
 
 use crate::{
-    csv, input::Input, jsonl, locate::locate, options::Options, parquet, reach::Reach, scan::Scan,
+    avro,
+    csv::Records,
+    hints::Context,
+    hive,
+    input::{Input, choose_format},
+    json,
+    known::Known,
+    locate::locate,
+    options::{Options, Origin},
+    parquet,
+    reach::Reach,
+    scan::Scan,
     survey::Survey,
+    xlsx,
 };
 
 /// The files of one batch.
@@ -42,11 +56,23 @@ impl Files {
         self.inputs.get(file).ok_or_else(|| Error::fatal(format!("the batch has no file number {file}")))
     }
 
+    /// Only JSON has envelopes, so with one, a name that says no format says that.
+    fn format_of(&self, input: &Input) -> Result<Format> {
+        match (self.options.format.or_else(|| input.format()), self.options.envelope) {
+            (None | Some(Format::Jsonl), Some(_)) => Ok(Format::Jsonl),
+            (Some(_), Some(_)) => {
+                Err(input.refuse("`source.envelope` is for JSON files").with_hint(choose_format("jsonl")))
+            }
+            (format, None) => Ok(format.unwrap_or(Format::Csv)),
+        }
+    }
+
     fn for_each_file(&self, request: &ReadRequest, mut read: impl FnMut(&Scan) -> Result<()>) -> Result<()> {
         request.files.iter().try_for_each(|&file| {
             let input = self.input(file)?;
-            let format = self.options.format.unwrap_or_else(|| input.format());
-            input.unchanged_during(|| read(&Scan { file, input, format, options: &self.options, request }))
+            let (options, header_names) = (&self.options, &hive::header_names(input, &self.options, request));
+            let format = self.format_of(input)?;
+            input.unchanged_during(|| read(&Scan { file, input, format, options, request, header_names }))
         })
     }
 }
@@ -60,6 +86,10 @@ impl Source for Files {
         self.input(file)?.identify()
     }
 
+    fn path(&self, file: usize) -> Option<String> {
+        self.inputs.get(file).map(|input| input.path().to_owned())
+    }
+
     fn would_list(&self, path: &str) -> bool {
         self.reach.as_ref().is_some_and(|reach| reach.covers(path))
     }
@@ -67,21 +97,42 @@ impl Source for Files {
     fn survey(&self, request: &ReadRequest) -> Result<Vec<FoundColumn>> {
         let mut survey = Survey::default();
         self.for_each_file(request, |scan| {
-            let found = match scan.format {
-                Format::Jsonl => jsonl::survey(scan)?,
-                Format::Parquet => parquet::survey(scan)?,
-                _ => csv::survey(scan)?,
-            };
+            let mut found = match scan.format {
+                Format::Jsonl => json::survey(scan),
+                Format::Parquet => parquet::survey(scan),
+                Format::Avro => avro::survey(scan),
+                Format::Xlsx => xlsx::with_records(scan, |records| records.survey()),
+                _ => Records::of_file(scan)?.survey(),
+            }?;
+            hive::add_columns(&mut found, scan)?;
             survey.merge(found).map_err(|error| error.at(&scan.input.name))
         })?;
-        Ok(survey.finish())
+        Ok(survey.finish(&Known::new(request), &self.options.null_if))
     }
 
     fn read(&self, request: &ReadRequest, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
-        self.for_each_file(request, |scan| match scan.format {
-            Format::Jsonl => jsonl::read(scan, emit),
-            Format::Parquet => parquet::read(scan, emit),
-            _ => csv::read(scan, emit),
+        self.for_each_file(request, |scan| {
+            let emit = &mut |chunk| emit(hive::fill(chunk, scan)?);
+            match scan.format {
+                Format::Jsonl => json::read(scan, emit),
+                Format::Parquet => parquet::read(scan, emit),
+                Format::Avro => avro::read(scan, emit),
+                Format::Xlsx => xlsx::with_records(scan, |records| records.read(emit)),
+                _ => Records::of_file(scan)?.read(emit),
+            }
         })
+    }
+
+    fn convert(
+        &self,
+        request: &ReadRequest,
+        column: &Column,
+        values: &[Option<&str>],
+    ) -> (ArrayRef, Vec<(usize, Error)>) {
+        json::convert_values(
+            values,
+            &Context::new(&self.options, request, column, Origin::Text),
+            &self.options.null_if,
+        )
     }
 }

@@ -2,7 +2,10 @@
 
 use mergeline_core::data::{ColumnType, text};
 
-use crate::notation::{Notation, is_local_number, is_year_last_date};
+use crate::{
+    doubts::Oddities,
+    notation::{Notation, is_local_number, is_year_last_date},
+};
 
 /// A set of [`CANDIDATES`]. Text holds anything, so it is no candidate.
 pub(crate) type Types = u8;
@@ -35,13 +38,16 @@ pub(crate) fn best(types: Types) -> Option<ColumnType> {
 }
 
 /// What the values seen so far allow.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Guess {
     /// The types that hold every value but those that forced text.
     types: Option<Types>,
     is_text: bool,
     /// How many more of the values are plainly text than have a type.
     text_majority: i64,
+    /// The most digits that a schema allows a decimal before its point, and after it.
+    digits: (u32, u32),
+    pub(crate) oddities: Oddities,
 }
 
 impl Guess {
@@ -52,15 +58,27 @@ impl Guess {
         guess
     }
 
-    /// Takes in the value `text`, which `types` hold.
+    /// The guess for a schema's decimal with these measures.
+    pub(crate) fn of_decimal(precision: u32, scale: u32) -> Self {
+        Self { digits: (precision.saturating_sub(scale), scale), ..Self::of(NUMERIC) }
+    }
+
+    /// Takes in the value `text`, which `types` hold in that `notation`.
     #[inline]
-    pub(crate) fn see_text(&mut self, text: &str, types: Types) {
+    pub(crate) fn see_text(&mut self, text: &str, types: Types, notation: &Notation) {
         // Numbers among many an `NA` are still numbers, and deserve their warning.
         self.see(types, types == TEXT && !text::is_null_word(text));
+        if types == TEXT {
+            self.oddities.see_text(text, notation);
+        } else if types == FLOAT {
+            self.oddities.see_float(text);
+        } else if types & TIMESTAMP != 0 && notation.times.format.is_some() {
+            self.oddities.see_date(text, notation);
+        }
     }
 
     #[inline]
-    fn see(&mut self, types: Types, is_plainly_text: bool) {
+    pub(crate) fn see(&mut self, types: Types, is_plainly_text: bool) {
         self.narrow(types);
         self.text_majority += i64::from(is_plainly_text) - i64::from(types != TEXT);
     }
@@ -79,18 +97,37 @@ impl Guess {
         }
         self.is_text |= later.is_text;
         self.text_majority += later.text_majority;
+        self.digits = (self.digits.0.max(later.digits.0), self.digits.1.max(later.digits.1));
+        self.oddities.merge(later.oddities);
     }
 
-    pub(crate) fn is_mostly_text(self) -> bool {
+    pub(crate) fn is_mostly_text(&self) -> bool {
         self.text_majority > 0
     }
 
-    pub(crate) fn ty(self) -> Option<ColumnType> {
-        if self.is_text { Some(ColumnType::String) } else { self.types.and_then(best) }
+    pub(crate) fn ty(&self) -> Option<ColumnType> {
+        match self.types.and_then(best) {
+            _ if self.is_text => Some(ColumnType::String),
+            Some(ColumnType::Numeric) => Some(self.decimal().unwrap_or(ColumnType::Numeric)),
+            ty => ty,
+        }
     }
 
-    pub(crate) fn before_text(self) -> Option<ColumnType> {
-        self.types.filter(|_| self.is_text).and_then(best)
+    /// The widest decimal with the schema's scale, if `numeric` would not hold all that the schema allows.
+    fn decimal(&self) -> Option<ColumnType> {
+        let (whole, scale) = self.digits;
+        let is_needed =
+            ColumnType::decimal(whole.saturating_add(scale), scale)?.widened() != ColumnType::Numeric;
+        ColumnType::decimal(38, scale).filter(|_| is_needed)
+    }
+
+    pub(crate) fn before_text(&self) -> Option<ColumnType> {
+        // As `order_by`, a time that is too fine must be refused, and not be compared as text.
+        let fine = self
+            .oddities
+            .fine_time()
+            .map(|cut| if text::parse_time(cut).is_some() { TIME } else { TIMESTAMP });
+        fine.or(self.types).filter(|_| self.is_text).and_then(best)
     }
 }
 
@@ -99,20 +136,22 @@ impl Guess {
 /// A date or number in a notation that was not declared counts as a date or number. Reading it then
 /// fails with the option to set, where calling it text would give the table a wrong type for good.
 pub(crate) fn classify(field: &str, notation: &Notation, scratch: &mut String) -> Types {
-    let number = notation.number(field, scratch).map_or(TEXT, classify_number);
-    if number != TEXT && notation.date_format.is_none() {
+    let number = notation.numbers.plain(field, scratch).map_or(TEXT, classify_number);
+    if number != TEXT && !notation.times.reads_numbers() {
         return number;
     }
     match number | classify_temporal(field, notation, scratch) {
         TEXT if field.eq_ignore_ascii_case("true") || field.eq_ignore_ascii_case("false") => BOOL,
-        TEXT if is_local_number(field) && (notation.decimal_comma || field.contains(',')) => NUMERIC | FLOAT,
+        TEXT if is_local_number(field) && (notation.numbers.decimal_comma || field.contains(',')) => {
+            NUMERIC | FLOAT
+        }
         types => types,
     }
 }
 
 /// The date and time types that `field` may have.
 pub(crate) fn classify_temporal(field: &str, notation: &Notation, scratch: &mut String) -> Types {
-    let field = notation.moment(field, scratch);
+    let field = notation.times.iso(field, scratch);
     if !field.starts_with(|c: char| c.is_ascii_digit()) {
         TEXT
     } else if text::parse_moment(field).is_some() || is_year_last_date(field) {

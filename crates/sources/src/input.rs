@@ -71,10 +71,15 @@ impl Input {
         Ok(Self { name, identity, content: Content::Copy(copy) })
     }
 
-    /// The format that the name says. By default it is CSV.
-    pub(crate) fn format(&self) -> Format {
+    /// Its path from the pipeline's folder, with `/`.
+    pub(crate) fn path(&self) -> &str {
+        &self.identity
+    }
+
+    /// The format that the name says, if any.
+    pub(crate) fn format(&self) -> Option<Format> {
         let name = Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy();
-        format_of(&name).map_or(Format::Csv, |(format, _)| format)
+        format_of(&name).map(|(format, _)| format)
     }
 
     pub(crate) fn open(&self) -> Result<Cursor> {
@@ -113,8 +118,16 @@ impl Input {
                 ("a compressed Parquet file", "unpack it, and give it the extension `.parquet`".to_owned())
             }
             [b'P', b'A', b'R', b'1', 0x15, ..] => ("a Parquet file", choose_format("parquet")),
-            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, 0xa1, 0xb1, 0x1a, 0xe1, ..] => {
-                ("a ZIP archive or a spreadsheet", "unpack it, or save the sheet as CSV".to_owned())
+            [b'O', b'b', b'j', 1, ..] if was_compressed => {
+                ("a compressed Avro file", "unpack it, and give it the extension `.avro`".to_owned())
+            }
+            [b'O', b'b', b'j', 1, ..] => ("an Avro file", choose_format("avro")),
+            [b'P', b'K', 3, 4, ..] => (
+                "a ZIP archive or a spreadsheet",
+                format!("unpack it or, if it is an Excel workbook, {}", choose_format("xlsx")),
+            ),
+            [0xd0, 0xcf, 0x11, 0xe0, 0xa1, 0xb1, 0x1a, 0xe1, ..] => {
+                ("an old or encrypted spreadsheet", "save it as xlsx or CSV, with no password".to_owned())
             }
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] => {
                 ("compressed with xz or bzip2", "unpack it, or compress it with gzip or zstd".to_owned())
@@ -163,8 +176,12 @@ impl Input {
         Error::refused(message).at(format_args!("{}:{line}", self.name))
     }
 
-    /// An error that the system did not raise comes from a decompressor.
+    /// An error that neither the system nor a sheet's reader raised comes from a decompressor.
     pub(crate) fn unreadable(&self, error: io::Error) -> Error {
+        let error = match error.downcast::<Error>() {
+            Ok(own) => return own,
+            Err(error) => error,
+        };
         match error.raw_os_error() {
             Some(_) => cannot_read(&self.name, error),
             None => {
@@ -194,6 +211,8 @@ pub(crate) fn format_of(name: &str) -> Option<(Format, &str)> {
             "tsv" | "tab" => Format::Tsv,
             "jsonl" | "ndjson" | "json" => Format::Jsonl,
             "parquet" | "parq" | "pq" => Format::Parquet,
+            "avro" => Format::Avro,
+            "xlsx" | "xlsm" => Format::Xlsx,
             _ => return None,
         };
         return Some((format, &name[name.len() - length..]));

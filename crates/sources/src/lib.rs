@@ -1,4 +1,4 @@
-//! CSV, JSON Lines and Parquet files as Mergeline batches.
+//! CSV, JSON, Parquet, Avro and xlsx files as Mergeline batches.
 //!
 //! A text file is decoded and cut into blocks of whole records. Several threads split blocks into cells
 //! and convert those column by column, and the results are passed on in the file's order. Every
@@ -25,21 +25,28 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod avro;
 mod blocks;
 mod cells;
 mod chunk;
 mod convert;
 mod csv;
 mod cursor;
+mod doubts;
 mod files;
+mod footer;
+mod guard;
 mod hints;
+mod hive;
 mod infer;
 mod input;
-mod jsonl;
+mod json;
+mod known;
 mod limits;
 mod locate;
 mod misfit;
 mod names;
+mod nested;
 mod notation;
 mod options;
 mod parallel;
@@ -48,6 +55,8 @@ mod paths;
 mod plugin;
 mod reach;
 mod scan;
+mod spelling;
 mod survey;
+mod xlsx;
 
 pub use files::Files;

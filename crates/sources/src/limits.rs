@@ -16,7 +16,7 @@ const MAX_JSON_DEPTH: usize = 500;
 /// How many levels a Parquet schema may have. A list takes two.
 pub(crate) const MAX_PARQUET_DEPTH: usize = 100;
 /// The most items and fields in one array or struct, each of which takes memory even if it is NULL.
-const MAX_NESTED_VALUES: usize = 1_000_000;
+pub(crate) const MAX_NESTED_VALUES: usize = 1_000_000;
 /// About how many bytes of input make one chunk.
 pub(crate) const CHUNK_BYTES: usize = MIB;
 

@@ -1,4 +1,4 @@
-//! Which files make a batch. A file that a pattern matches is never passed over in silence.
+//! Which files make a batch. A file of rows that a pattern matches is never passed over in silence.
 
 use std::{
     fs::{self, File},
@@ -115,7 +115,8 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     for entry in folder.read_dir().map_err(|error| cannot_list(&folder, error))? {
         let entry = entry.map_err(|error| cannot_list(&folder, error))?;
-        if glob.matches_with(&entry.file_name().to_string_lossy(), options) {
+        let name = entry.file_name();
+        if glob.matches_with(&name.to_string_lossy(), options) && !is_marker(&name.to_string_lossy()) {
             // `**` does not follow links, which may form a loop.
             let goes_deeper =
                 text == "**" && entry.file_type().map_err(|error| cannot_list(&folder, error))?.is_dir();
@@ -125,6 +126,13 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
         }
     }
     if text == "**" { expand(path, rest, found) } else { Ok(()) }
+}
+
+/// Whether `name` is one that Hadoop, Spark or Excel leave beside their files, and that holds none of the rows.
+fn is_marker(name: &str) -> bool {
+    matches!(name, "_SUCCESS" | "_metadata" | "_common_metadata" | "_temporary")
+        || ["_started_", "_committed_", "_SUCCESS.", "~$"].iter().any(|start| name.starts_with(start))
+        || name.ends_with("_$folder$")
 }
 
 fn cannot_list(folder: &Path, error: io::Error) -> Error {

@@ -15,7 +15,7 @@ use crate::Files;
 inventory::submit! {
     SourcePlugin::new::<FileSource>(
         "files",
-        "Reads CSV, JSON Lines and Parquet files; `path` implies it",
+        "Reads CSV, JSON, Parquet, Avro and xlsx files; `path` implies it",
         "{type: files, path: landing/*.csv, only_new_files: true}",
     )
 }

@@ -2,16 +2,20 @@
 //!
 //! Parts of a batch are surveyed apart and merged in order, and a merge only ever widens a shape.
 
+use std::collections::BTreeSet;
+
 use mergeline_core::{
     Result,
-    data::{Column, ColumnType},
+    data::{Column, ColumnType, fold_name},
     source::FoundColumn,
 };
 
 use crate::{
     infer::{Guess, Types},
+    known::Known,
     limits::check_columns,
     names::Names,
+    notation::NullWords,
 };
 
 /// An object with more keys than this is a map, not a record.
@@ -23,7 +27,9 @@ pub(crate) enum Shape {
     /// There were only NULLs.
     #[default]
     Unknown,
-    Scalar(Guess),
+    /// There were only NULLs and words of `null_if`, which are text unless other values make them NULL.
+    NullWords,
+    Scalar(Box<Guess>),
     Array(Box<Shape>),
     Struct(Survey),
     /// Only `json` holds them all.
@@ -33,15 +39,45 @@ pub(crate) enum Shape {
 impl Shape {
     /// The shape of a value that `types` hold.
     pub(crate) fn scalar(types: Types) -> Self {
-        Self::Scalar(Guess::of(types))
+        Self::Scalar(Box::new(Guess::of(types)))
+    }
+
+    /// The shape of a schema's decimal with these measures.
+    pub(crate) fn decimal(precision: u32, scale: u32) -> Self {
+        Self::Scalar(Box::new(Guess::of_decimal(precision, scale)))
+    }
+
+    /// The shape of a schema's record with these `fields`.
+    pub(crate) fn record<'a>(fields: impl Iterator<Item = (&'a str, Self)>) -> Self {
+        let mut survey = Survey::default();
+        for (at, (name, shape)) in fields.enumerate() {
+            match survey.place(name) {
+                Ok(place) if place == at => *survey.shape(at) = shape,
+                _ => return Self::Irregular,
+            }
+        }
+        Self::Struct(survey)
+    }
+
+    /// Has `see` take in a scalar.
+    #[inline]
+    pub(crate) fn see(&mut self, see: impl FnOnce(&mut Guess)) {
+        if matches!(self, Self::Unknown | Self::NullWords) {
+            *self = Self::Scalar(Box::default());
+        }
+        match self {
+            Self::Scalar(guess) => see(guess),
+            _ => *self = Self::Irregular,
+        }
     }
 
     /// Takes in the values of a later part of the batch.
     pub(crate) fn merge(&mut self, later: Self) {
         match (&mut *self, later) {
             (_, Self::Unknown) => {}
-            (Self::Unknown, later) => *self = later,
-            (Self::Scalar(guess), Self::Scalar(later)) => guess.merge(later),
+            (Self::Unknown | Self::NullWords, later) => *self = later,
+            (_, Self::NullWords) => {}
+            (Self::Scalar(guess), Self::Scalar(later)) => guess.merge(*later),
             (Self::Array(item), Self::Array(later)) => item.merge(*later),
             (Self::Struct(fields), Self::Struct(later)) => {
                 if fields.merge(later).is_err() || fields.is_too_wide_for_a_struct() {
@@ -55,6 +91,7 @@ impl Shape {
     fn ty(&self) -> Option<ColumnType> {
         match self {
             Self::Unknown => None,
+            Self::NullWords => Some(ColumnType::String),
             Self::Scalar(guess) => guess.ty(),
             Self::Array(item) => Some(match item.ty_or_string() {
                 ColumnType::Array(_) | ColumnType::Json => ColumnType::Json,
@@ -73,11 +110,30 @@ impl Shape {
         self.ty().unwrap_or(ColumnType::String)
     }
 
-    fn into_column(self, name: String) -> FoundColumn {
+    /// A stored struct does not gain a field on a guess.
+    fn forget_null_fields(&mut self) {
+        match self {
+            Self::Array(item) => item.forget_null_fields(),
+            Self::Struct(fields) => {
+                let kept = fields.columns.drain(..).filter(|(_, shape)| !matches!(shape, Self::Unknown));
+                fields.columns = kept.collect();
+                fields.columns.iter_mut().for_each(|(_, shape)| shape.forget_null_fields());
+            }
+            _ => {}
+        }
+    }
+
+    fn into_column(self, name: String, null_if: &NullWords) -> FoundColumn {
         let mut column = FoundColumn::new(name, self.ty());
         if let Self::Scalar(guess) = self {
             column.before_text = guess.before_text();
             column.is_mostly_text = guess.is_mostly_text();
+            column.doubt = match &column.ty {
+                Some(ColumnType::String) => {
+                    guess.oddities.about_text(guess.before_text(), guess.is_mostly_text(), null_if)
+                }
+                ty => ty.as_ref().and_then(|ty| guess.oddities.about_typed(ty)),
+            };
         }
         column
     }
@@ -88,6 +144,8 @@ impl Shape {
 pub(crate) struct Survey {
     names: Names,
     columns: Vec<(String, Shape)>,
+    /// The folded names of the columns in which some row leaves the value unchanged.
+    pub(crate) unchanged: BTreeSet<String>,
 }
 
 impl Survey {
@@ -111,12 +169,21 @@ impl Survey {
         &mut self.columns[at].1
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.names.find(name).is_some()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.columns.is_empty()
     }
 
     /// Takes in a later part of the batch.
     pub(crate) fn merge(&mut self, later: Self) -> Result<()> {
+        self.unchanged.extend(later.unchanged);
         later.columns.into_iter().try_for_each(|(name, shape)| self.column(&name).map(|own| own.merge(shape)))
     }
 
@@ -124,7 +191,15 @@ impl Survey {
         self.columns.len() > MAX_STRUCT_FIELDS
     }
 
-    pub(crate) fn finish(self) -> Vec<FoundColumn> {
-        self.columns.into_iter().map(|(name, shape)| shape.into_column(name)).collect()
+    pub(crate) fn finish(self, known: &Known, null_if: &NullWords) -> Vec<FoundColumn> {
+        let columns = self.columns.into_iter().map(|(name, mut shape)| {
+            if known.ty(&name).is_some() {
+                shape.forget_null_fields();
+            }
+            let mut column = shape.into_column(name, null_if);
+            column.may_be_unchanged = self.unchanged.contains(&fold_name(&column.name));
+            column
+        });
+        columns.collect()
     }
 }

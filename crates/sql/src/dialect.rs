@@ -90,6 +90,9 @@ pub trait Dialect: Send + Sync {
             Value::Bytes(bytes) => return Ok(self.bytes(bytes)),
             Value::Float64(_) => (value.to_string(), ColumnType::Float64),
             Value::Numeric(_) => (value.to_string(), ColumnType::Numeric),
+            Value::Decimal(_, scale) => {
+                (value.to_string(), ColumnType::Decimal { precision: 38, scale: *scale })
+            }
             Value::Date(_) => (value.to_string(), ColumnType::Date),
             Value::Time(_) => (value.to_string(), ColumnType::Time),
             Value::Datetime(micros) => (datetime_text(*micros), ColumnType::Datetime),

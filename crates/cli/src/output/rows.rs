@@ -81,7 +81,7 @@ pub(crate) async fn print_rows(format: OutputFormat, mut rows: Rows, limit: Opti
 }
 
 fn is_number(value: &Value) -> bool {
-    matches!(value, Value::Int64(_) | Value::Float64(_) | Value::Numeric(_))
+    matches!(value, Value::Int64(_) | Value::Float64(_) | Value::Numeric(_) | Value::Decimal(..))
 }
 
 fn csv_field(value: &Value) -> String {

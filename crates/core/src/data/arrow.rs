@@ -49,6 +49,7 @@ impl ColumnType {
             Self::Int64 => DataType::Int64,
             Self::Float64 => DataType::Float64,
             Self::Numeric => DataType::Decimal128(38, NUMERIC_SCALE as i8),
+            Self::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale as i8),
             Self::Bool => DataType::Boolean,
             Self::Date => DataType::Date32,
             Self::Time => DataType::Time64(TimeUnit::Microsecond),
@@ -79,6 +80,9 @@ impl ColumnType {
             Self::Int64 => self.primitives::<Int64Type>(pick!(Int64, n => *n)),
             Self::Float64 => self.primitives::<Float64Type>(pick!(Float64, x => *x)),
             Self::Numeric => self.primitives::<Decimal128Type>(pick!(Numeric, n => *n)),
+            Self::Decimal { scale, .. } => {
+                self.primitives::<Decimal128Type>(values.iter().map(|value| value.at_scale((*scale).into())))
+            }
             Self::Date => self.primitives::<Date32Type>(pick!(Date, days => *days)),
             Self::Time => self.primitives::<Time64MicrosecondType>(pick!(Time, t => *t)),
             Self::Datetime | Self::Timestamp => {
@@ -125,6 +129,9 @@ impl ColumnType {
             Self::Int64 => Value::Int64(array.as_primitive::<Int64Type>().value(row)),
             Self::Float64 => Value::Float64(array.as_primitive::<Float64Type>().value(row)),
             Self::Numeric => Value::Numeric(array.as_primitive::<Decimal128Type>().value(row)),
+            Self::Decimal { scale, .. } => {
+                Value::Decimal(array.as_primitive::<Decimal128Type>().value(row), *scale)
+            }
             Self::Bool => Value::Bool(array.as_boolean().value(row)),
             Self::Date => Value::Date(array.as_primitive::<Date32Type>().value(row)),
             Self::Time => Value::Time(array.as_primitive::<Time64MicrosecondType>().value(row)),

@@ -15,6 +15,14 @@ pub enum ColumnType {
     Float64,
     /// An exact decimal of 38 digits, 9 of them after the point.
     Numeric,
+    /// An exact decimal of other measures, which users write as `numeric(P,S)`. Make one with
+    /// [`decimal`](Self::decimal).
+    Decimal {
+        /// How many digits it has, at most 38.
+        precision: u8,
+        /// How many of them follow the point.
+        scale: u8,
+    },
     /// True or false.
     Bool,
     /// A calendar day in the years 1 to 9999.

@@ -3,6 +3,8 @@
 mod arrow;
 mod bound;
 mod column;
+mod decimal;
+pub(crate) mod fields;
 mod json;
 pub mod text;
 mod type_name;

@@ -3,10 +3,15 @@
 //! Dates are days since 1970; times, datetimes and timestamps are microseconds; a numeric is its
 //! value times 10⁹. A parser takes text that is already trimmed, and gives `None` unless all of it fits.
 
-use std::{fmt::Write, ops::RangeInclusive};
+use std::{
+    fmt::{Display, Write},
+    ops::RangeInclusive,
+};
 
 use chrono::{DateTime, Datelike, NaiveDate, TimeZone};
 use chrono_tz::Tz;
+
+use super::decimal::MAX_PRECISION;
 
 /// Digits after the point in a `numeric`.
 pub const NUMERIC_SCALE: u32 = 9;
@@ -64,15 +69,25 @@ pub fn parse_float(text: &str) -> Option<f64> {
 
 /// A decimal of at most 29 digits before the point and 9 after it, with or without an exponent.
 pub fn parse_numeric(text: &str) -> Option<i128> {
-    let (negative, unsigned) = match text.as_bytes() {
+    let (negative, unsigned) = split_sign(text);
+    match parse_short_numeric(unsigned) {
+        Some(value) => Some(if negative { -value } else { value }),
+        None => parse_decimal(text, MAX_PRECISION, NUMERIC_SCALE),
+    }
+}
+
+fn split_sign(text: &str) -> (bool, &[u8]) {
+    match text.as_bytes() {
         [b'-', rest @ ..] => (true, rest),
         [b'+', rest @ ..] | rest => (false, rest),
-    };
-    if let Some(value) = parse_short_numeric(unsigned) {
-        return Some(if negative { -value } else { value });
     }
+}
+
+/// A decimal of at most `precision` digits, `scale` of them after the point, times 10 to the power of `scale`.
+pub fn parse_decimal(text: &str, precision: u32, scale: u32) -> Option<i128> {
+    let (negative, unsigned) = split_sign(text);
     // Zeros wait until a digit follows them, so that any number of trailing ones fits.
-    let (mut value, mut zeros, mut shift) = (0_i128, 0_u32, i64::from(NUMERIC_SCALE));
+    let (mut value, mut zeros, mut shift) = (0_i128, 0_u32, i64::from(scale));
     let (mut seen_digit, mut seen_point) = (false, false);
     for (at, &byte) in unsigned.iter().enumerate() {
         match byte {
@@ -97,7 +112,7 @@ pub fn parse_numeric(text: &str) -> Option<i128> {
     if value != 0 {
         value = times_power_of_ten(value, u32::try_from(shift + i64::from(zeros)).ok()?)?;
     }
-    (seen_digit && value < 10_i128.pow(38)).then_some(if negative { -value } else { value })
+    (seen_digit && value < 10_i128.checked_pow(precision)?).then_some(if negative { -value } else { value })
 }
 
 /// The usual amount, whose digits fit in 64 bits, needs no checked arithmetic.
@@ -264,6 +279,16 @@ pub fn write_numeric(out: &mut String, value: i128) {
     let sign = if value < 0 { "-" } else { "" };
     let _ = write!(out, "{sign}{}", value.unsigned_abs() / unit);
     write_fraction::<9>(out, (value.unsigned_abs() % unit) as u32);
+}
+
+/// Appends the integer `unscaled` with `scale` of its digits after the point, without trailing zeros.
+pub fn write_decimal(out: &mut String, unscaled: impl Display, scale: usize) {
+    let unscaled = unscaled.to_string();
+    let (sign, digits) = unscaled.split_at(usize::from(unscaled.starts_with('-')));
+    let digits = "0".repeat((scale + 1).saturating_sub(digits.len())) + digits;
+    let (whole, fraction) = digits.split_at(digits.len() - scale);
+    let fraction = fraction.trim_end_matches('0');
+    out.extend([sign, whole, if fraction.is_empty() { "" } else { "." }, fraction]);
 }
 
 /// Appends `2025-03-01`.

@@ -20,7 +20,7 @@ const SCALARS: [(&str, ColumnType); 11] = [
 ];
 
 impl ColumnType {
-    /// Every type that is neither an array nor a struct.
+    /// Every type whose name is one word.
     pub fn scalars() -> impl Iterator<Item = Self> {
         SCALARS.into_iter().map(|(_, ty)| ty)
     }
@@ -33,6 +33,7 @@ fn is_word(c: char) -> bool {
 impl fmt::Display for ColumnType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Decimal { precision, scale } => write!(f, "numeric({precision},{scale})"),
             Self::Array(item) => write!(f, "array<{item}>"),
             Self::Struct(fields) => {
                 let fields: Vec<String> = (fields.iter())
@@ -72,6 +73,11 @@ impl<'a> Parser<'a> {
         }
         let word = self.word().to_lowercase();
         let ty = match word.as_str() {
+            "numeric" if self.eat('(') => {
+                let limits =
+                    "give 1 to 38 digits, and how many of them follow the point, as in numeric(38,18)";
+                return self.decimal().ok_or_else(|| limits.into());
+            }
             "array" => {
                 self.expect('<')?;
                 match self.ty(depth + 1)? {
@@ -104,6 +110,13 @@ impl<'a> Parser<'a> {
             }
         };
         self.expect('>').map(|()| ty)
+    }
+
+    /// What follows `numeric(`.
+    fn decimal(&mut self) -> Option<ColumnType> {
+        let precision = self.word().parse().ok()?;
+        let scale = if self.eat(',') { self.word().parse().ok()? } else { 0 };
+        ColumnType::decimal(precision, scale).filter(|_| self.eat(')'))
     }
 
     fn word(&mut self) -> &'a str {

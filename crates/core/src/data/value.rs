@@ -24,6 +24,8 @@ pub enum Value {
     Float64(f64),
     /// A decimal, times 10⁹.
     Numeric(i128),
+    /// A decimal's digits, and how many of them follow the point.
+    Decimal(i128, u8),
     /// True or false.
     Bool(bool),
     /// Days since 1970.
@@ -58,6 +60,9 @@ impl Value {
             ColumnType::Int64 => text::parse_int(trimmed).map(Self::Int64),
             ColumnType::Float64 => text::parse_float(trimmed).map(Self::Float64),
             ColumnType::Numeric => text::parse_numeric(trimmed).map(Self::Numeric),
+            &ColumnType::Decimal { precision, scale } => {
+                text::parse_decimal(trimmed, precision.into(), scale.into()).map(|n| Self::Decimal(n, scale))
+            }
             ColumnType::Bool => text::parse_bool(trimmed).map(Self::Bool),
             ColumnType::Date => text::parse_date(trimmed).map(Self::Date),
             ColumnType::Time => text::parse_time(trimmed).map(Self::Time),
@@ -95,6 +100,7 @@ impl fmt::Display for Value {
             }
             Self::Float64(x) => return write!(f, "{x:?}"),
             Self::Numeric(n) => text::write_numeric(&mut out, *n),
+            Self::Decimal(n, scale) => text::write_decimal(&mut out, n, (*scale).into()),
             Self::Date(days) => text::write_date(&mut out, *days),
             Self::Time(micros) => text::write_time(&mut out, *micros),
             Self::Datetime(micros) => text::write_datetime(&mut out, *micros, 'T'),

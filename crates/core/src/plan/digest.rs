@@ -116,6 +116,7 @@ fn window(function: &WindowFunction) -> Json {
         WindowFunction::Changed(names) => json!(["changed", names]),
         WindowFunction::FirstPresent(name) => json!(["first present", name]),
         WindowFunction::Whole(of) => json!(["whole", aggregate(of)]),
+        WindowFunction::SoFar(of) => json!(["so far", aggregate(of)]),
     }
 }
 

@@ -218,4 +218,6 @@ pub enum WindowFunction {
     FirstPresent(String),
     /// An aggregate of the whole group.
     Whole(Aggregate),
+    /// An aggregate of the group's rows up to this one. The order must leave no tie.
+    SoFar(Aggregate),
 }

@@ -47,7 +47,8 @@ impl Check {
 }
 
 /// The effect of a load on the current rows, in the user's columns. Each query is evaluated like a
-/// [`Check`], and only if one of the user's checks needs it.
+/// [`Check`], and only if one of the user's checks needs it, or a value that the source left
+/// [unchanged](crate::source::Chunk::unchanged).
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Preview {
@@ -60,6 +61,8 @@ pub struct Preview {
     /// Rows that it may store without their being current, such as past versions. Only the checks of single
     /// rows see them.
     pub past: Option<Query>,
+    /// All stored versions of the keys that it touches, if the strategy keeps more than `outgoing`.
+    pub history: Option<Query>,
 }
 
 /// How the runner counts the batch's rows that were not written because they were already stored.
@@ -110,6 +113,6 @@ impl Plan {
     /// Sets the [`preview`](Self::preview).
     #[must_use]
     pub fn previewed(self, kept: Query, outgoing: Query, incoming: Query) -> Self {
-        Self { preview: Some(Preview { kept, outgoing, incoming, past: None }), ..self }
+        Self { preview: Some(Preview { kept, outgoing, incoming, past: None, history: None }), ..self }
     }
 }

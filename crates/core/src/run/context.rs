@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
+use chrono::{DateTime, Utc};
 use tracing::Span;
 
 use super::report::Progress;
@@ -14,6 +15,8 @@ pub(super) struct Run<'a> {
     pub pipeline: &'a Pipeline,
     pub id: String,
     pub started: Instant,
+    /// The same moment by the calendar.
+    pub start_time: DateTime<Utc>,
     /// Whether no rows are staged, and the commit is printed instead of sent.
     pub only_plans: bool,
     pub cancel: CancellationToken,
@@ -22,7 +25,15 @@ pub(super) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub(super) fn new(pipeline: &'a Pipeline, cancel: CancellationToken, on_progress: OnProgress) -> Self {
-        Self { pipeline, id: unique_id(), started: Instant::now(), only_plans: false, cancel, on_progress }
+        Self {
+            pipeline,
+            id: unique_id(),
+            started: Instant::now(),
+            start_time: Utc::now(),
+            only_plans: false,
+            cancel,
+            on_progress,
+        }
     }
 
     pub(super) fn span(&self) -> Span {

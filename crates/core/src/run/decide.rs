@@ -1,8 +1,10 @@
 //! The phase *decide*: the strategy says what a batch does, and the plan is held to its own layout.
 
 use super::{
+    map::with_commit_number,
     stage::Staged,
-    target::{Destination, Resolved, Stored},
+    target::{Destination, Resolved, Stored, additions_to},
+    unchanged_values,
 };
 use crate::{
     Batch, Error, Result,
@@ -64,14 +66,14 @@ pub(super) fn decide(pipeline: &Pipeline, resolved: &Resolved, staged: &Staged) 
         }
     };
     let target = &destination.target;
-    let old_count = resolved.old_columns.as_ref().map_or(usize::MAX, Vec::len);
-    let warnings = (target.columns.iter().skip(old_count))
-        .map(|column| {
-            format!("new column {} ({}) in {}", quoted(&column.name), column.ty, quoted(&target.name))
-        })
-        .collect();
-    let batch = staged.batch(target, resolved.named.as_ref());
-    let plan = pipeline.strategy().load(target, &batch)?;
+    let warnings = resolved.old_columns.iter().flat_map(|old| additions_to(old, target)).collect();
+    let (batch, checks) =
+        unchanged_values::filled(pipeline, target, staged, staged.batch(target, resolved.named.as_ref()))?;
+    let mut plan = pipeline.strategy().load(target, &batch)?;
+    if let Some(numbered) = with_commit_number(pipeline, &batch)? {
+        plan.steps = pipeline.strategy().load(target, &numbered)?.steps;
+    }
+    plan.checks.extend(checks);
     check_left_out(pipeline, &plan, &resolved.left_out)?;
     Ok(Decision {
         batch: Some(batch),

@@ -125,8 +125,8 @@ pub(super) fn unstored(pipeline: &Pipeline, name: &str, given: Option<&Column>) 
 }
 
 fn may_be_flag(ty: &ColumnType) -> bool {
-    use ColumnType::{Bool, Float64, Int64, Numeric, String};
-    matches!(ty, Bool | Int64 | Numeric | Float64 | String)
+    use ColumnType::{Bool, Decimal, Float64, Int64, Numeric, String};
+    matches!(ty, Bool | Int64 | Numeric | Decimal { .. } | Float64 | String)
 }
 
 /// MySQL writes a date of zeros for one that was never set.

@@ -12,6 +12,7 @@ mod decide;
 mod delete_column;
 mod driver;
 mod ledger;
+mod map;
 mod open;
 mod ops;
 mod read;
@@ -19,7 +20,8 @@ mod report;
 mod request;
 mod stage;
 mod target;
-mod unchanged;
+mod unchanged_rows;
+mod unchanged_values;
 
 use std::sync::Arc;
 

@@ -2,9 +2,9 @@
 
 use crate::{
     Result,
-    data::{Column, ColumnType, Row, Value},
+    data::{Column, ColumnType, Row, Value, fields::has_grown, find_column},
     error::quoted,
-    plan::{Aggregate, Query, Table},
+    plan::{Aggregate, Expr, Query, Table},
     sink::{Catalog, Read, Sink},
 };
 
@@ -30,17 +30,34 @@ pub(super) fn before_ddl(catalog: &Catalog, query: &Query) -> Query {
     query.map_scans(&|table| scan_as_stored(catalog, table))
 }
 
-/// The rows of `table` before a commit creates it or adds columns to it: none, or with NULL in those.
+/// The rows of `table` before a commit creates it or adds columns or fields to it: none, or with NULL in those.
 pub(super) fn scan_as_stored(catalog: &Catalog, table: &Table) -> Query {
     let Some(found) = catalog.get(&table.name) else { return Query::empty(&table.columns) };
     let mut stored = table.clone();
     // A sink need not list the columns of a view.
     stored.columns.retain(|column| found.columns.is_empty() || has_column(&found.columns, &column.name));
-    if stored.columns.len() == table.columns.len() {
+    for column in stored.columns.iter_mut().filter(|column| column.ty.has_fields()) {
+        if let Some(old) = find_column(&found.columns, &column.name).filter(|old| has_grown(old, column)) {
+            column.ty = old.ty.clone();
+        }
+    }
+    if stored.columns == table.columns {
         return Query::scan(table);
     }
     stored.partitioning.take_if(|by| !has_column(&found.columns, &by.column.name));
-    Query::scan(&stored).select_or_null(&table.columns)
+    with_structs_of(&table.columns, Query::scan(&stored)).select_or_null(&table.columns)
+}
+
+/// `rows`, with each struct cast to the type that it has among `columns`.
+pub(super) fn with_structs_of(columns: &[Column], rows: Query) -> Query {
+    columns.iter().filter(|column| column.ty.has_fields()).fold(rows, |rows, column| {
+        let differs = find_column(rows.columns(), &column.name).is_some_and(|own| own.ty != column.ty);
+        if differs {
+            rows.with(column.clone(), Expr::Cast(column.name.clone(), column.clone()))
+        } else {
+            rows
+        }
+    })
 }
 
 pub(super) fn has_column(columns: &[Column], name: &str) -> bool {

@@ -93,6 +93,9 @@ pub enum Ddl {
     CreateTable(Table),
     /// Adds columns at the end of a table.
     AddColumns(Table, Vec<Column>),
+    /// Gives these columns of a table their types, which differ from the stored ones only by further fields
+    /// at the end of structs. It occurs only for a sink that [can do so](super::Abilities::adds_fields).
+    AddFields(Table, Vec<Column>),
     /// Creates an index. A sink may do so after the writes, or not at all if it has no use for one.
     CreateIndex(Table, Index),
     /// Creates a view, or replaces the one of that name.

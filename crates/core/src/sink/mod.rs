@@ -111,6 +111,8 @@ pub struct Abilities {
     /// Whether it has [`commit_and_roll_back`](Sink::commit_and_roll_back), by which the runner finds the
     /// line of a row that the table refuses.
     pub rolls_back: bool,
+    /// Whether it carries out [`Ddl::AddFields`]. If not, a value with a new field is a bad row.
+    pub adds_fields: bool,
 }
 
 /// A sink's options: the keys beside `type` in the project file. Register it with a

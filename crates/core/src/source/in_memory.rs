@@ -5,7 +5,10 @@ use std::{ops::Range, sync::Arc};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::reader::{BadRow, Chunk, FileIdentity, FoundColumn, ReadRequest, Record, Source};
+use super::{
+    chunk::{BadRow, Chunk, Record},
+    reader::{FileIdentity, FoundColumn, ReadRequest, Source},
+};
 use crate::{
     Error, Result,
     data::{Column, Row, Value, record_batch, same_name},

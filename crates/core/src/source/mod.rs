@@ -4,11 +4,16 @@
 //! the next batch, and the checkpoint that follows it. Rows from outside the sink are then read through a
 //! [`Source`], which a plugin with small batches need not write, since [`Extract::of_rows`] has one.
 
+mod chunk;
 mod config;
 mod in_memory;
+mod mapping;
 mod query;
 mod reader;
+mod snake_case;
 
+pub use chunk::{BadRow, Chunk, Record};
 pub(crate) use config::Origin;
 pub use config::{Extract, SourceConfig, SourceContext};
-pub use reader::{BadRow, Chunk, FileIdentity, FoundColumn, ReadRequest, Record, Source};
+pub use mapping::Mapping;
+pub use reader::{FileIdentity, FoundColumn, ReadRequest, Source};

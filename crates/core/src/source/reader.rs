@@ -1,10 +1,13 @@
 //! The contract of a reader of rows from outside the sink. It reports what it finds, and decides nothing.
 
-use arrow_array::RecordBatch;
+use arrow_array::ArrayRef;
+use chrono_tz::Tz;
 
+use super::{chunk::Chunk, mapping::Mapping};
 use crate::{
-    Result,
-    data::{Column, ColumnType},
+    Error, Result,
+    data::{Column, ColumnType, Value},
+    error::quoted,
 };
 
 /// The files of one batch. Its methods block, and may be called again after a lost race or a lost
@@ -59,6 +62,11 @@ pub trait Source: Send + Sync {
     /// What identifies the file at this place in [`names`](Self::names). It reads the whole file.
     fn identify(&self, file: usize) -> Result<FileIdentity>;
 
+    /// What `{meta: file}` holds for the file at this place, if not its name.
+    fn path(&self, _file: usize) -> Option<String> {
+        None
+    }
+
     /// Whether a file with this [`path`](FileIdentity::path) would be among its files if it were there.
     /// A loaded file of which that is so has been taken away. Any other may just have a new path.
     fn would_list(&self, _path: &str) -> bool {
@@ -66,12 +74,34 @@ pub trait Source: Send + Sync {
     }
 
     /// The columns that the files hold, in order of first appearance, with types inferred over all
-    /// rows for those that `request.columns` lacks. It reads no further than that needs.
+    /// rows for those that `request.columns` lacks, and for its structs, which may gain fields. It reads no further than that needs.
     fn survey(&self, request: &ReadRequest) -> Result<Vec<FoundColumn>>;
 
     /// Passes every row to `emit`, in order, in chunks of bounded size, with exactly `request.columns`.
     /// The files' other columns are ignored. It stops at the first error of `emit`.
     fn read(&self, request: &ReadRequest, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()>;
+
+    /// Reads as `column` the JSON `values` that the runner took from within a nested column, and says which of
+    /// them do not fit. Only a source with options for the spelling of values needs its own.
+    fn convert(
+        &self,
+        _request: &ReadRequest,
+        column: &Column,
+        values: &[Option<&str>],
+    ) -> (ArrayRef, Vec<(usize, Error)>) {
+        let mut misfits = Vec::new();
+        let values = values.iter().enumerate().map(|(row, json)| {
+            let json = json.unwrap_or("null");
+            Value::from_json(json, &column.ty, Tz::UTC).unwrap_or_else(|| {
+                let reason =
+                    format!("column {} is {}, but {} is not", quoted(&column.name), column.ty, quoted(json));
+                misfits.push((row, Error::refused(reason)));
+                Value::Null
+            })
+        });
+        let values: Vec<Value> = values.collect();
+        (column.ty.array(&values.iter().collect::<Vec<_>>()), misfits)
+    }
 }
 
 /// What to read.
@@ -86,10 +116,15 @@ pub struct ReadRequest {
     pub stored: Vec<String>,
     /// The names of the columns that no row may leave NULL, so that no hint proposes it.
     pub required: Vec<String>,
+    /// The names of the key's columns.
+    pub key: Vec<String>,
     /// The name of the partition column, whose values must be dates even if it is declared as text.
     pub partition_column: Option<String>,
     /// The header is the first line that names all of these. With none, the source has to tell.
     pub header_names: Vec<String>,
+    /// What the runner will do with the source's columns. The names above are the source's, as far as that is
+    /// known: before a survey, `order_id` may stand for `Order ID`. Comparing by [`Mapping::name_of`] is exact.
+    pub mapping: Mapping,
     /// Once cancelled, a call soon fails with [`Error::interrupted`](crate::Error::interrupted).
     pub cancel: crate::CancellationToken,
 }
@@ -125,71 +160,23 @@ pub struct FoundColumn {
     /// Whether so many of its values are plainly text that [`before_text`](Self::before_text) is no
     /// reason for a warning.
     pub is_mostly_text: bool,
+    /// Why `ty` is probably not what the user means, with a value and the option that mends it. It goes on
+    /// from the column's name, as in "has the value `NA` among numbers".
+    pub doubt: Option<String>,
+    /// Whether a chunk may mark values of it as [unchanged](Chunk::unchanged).
+    pub may_be_unchanged: bool,
 }
 
 impl FoundColumn {
     /// A column called `name` of the type `ty`.
     pub fn new(name: impl Into<String>, ty: Option<ColumnType>) -> Self {
-        Self { name: name.into(), ty, before_text: None, is_mostly_text: false }
-    }
-}
-
-/// Consecutive records of one file.
-#[non_exhaustive]
-pub struct Chunk {
-    /// The file's place in [`Source::names`].
-    pub file: usize,
-    /// The records that could be read, in the [schema](crate::data::arrow_schema) of the request's columns.
-    pub rows: RecordBatch,
-    /// The others, in order.
-    pub bad: Vec<BadRow>,
-    /// The requested columns that the file's header or schema lacks. They are NULL in `rows`.
-    pub absent: Vec<String>,
-    /// Finds the record behind a row of `rows`. It is only called for rows that turn out to be bad.
-    pub origin: Box<dyn Fn(usize) -> Record + Send>,
-}
-
-impl Chunk {
-    /// A chunk with no bad row and no absent column.
-    pub fn new(file: usize, rows: RecordBatch, origin: impl Fn(usize) -> Record + Send + 'static) -> Self {
-        Self { file, rows, bad: Vec::new(), absent: Vec::new(), origin: Box::new(origin) }
-    }
-}
-
-/// A record as its file has it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Record {
-    /// The line on which it starts or, in a file without lines, its number. Both count from 1.
-    pub line: u64,
-    /// Its text, from which it can be mended and loaded again. JSON, for a binary format.
-    pub raw: String,
-}
-
-impl Record {
-    /// The record `raw` at `line`.
-    pub fn new(line: u64, raw: impl Into<String>) -> Self {
-        Self { line, raw: raw.into() }
-    }
-}
-
-/// A record that cannot be loaded.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct BadRow {
-    /// The record.
-    pub record: Record,
-    /// What is wrong, with the column and the [quoted](crate::quoted) value. The runner adds file and line.
-    pub reason: String,
-    /// The option or the change that would mend it, where one is known.
-    pub hint: Option<String>,
-    /// The requested column whose value could not be read, if that is what is wrong.
-    pub column: Option<String>,
-}
-
-impl BadRow {
-    /// A record that is bad for `reason`.
-    pub fn new(record: Record, reason: impl Into<String>, hint: Option<String>) -> Self {
-        Self { record, reason: reason.into(), hint, column: None }
+        Self {
+            name: name.into(),
+            ty,
+            before_text: None,
+            is_mostly_text: false,
+            doubt: None,
+            may_be_unchanged: false,
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::{
     forms::{Names, names, some_names},
     plugins, rules,
     signature::{Signature, default_name},
-    source::{FILES, QUERY},
+    source::{FILES, MAPPING_KEYS, QUERY},
     variables::mentioned_in,
     yaml::{Document, KeyPath},
 };
@@ -176,6 +176,7 @@ impl<'a> PipelineFile<'a> {
             intake.and_then(|intake| rules::intake(intake, &target, chosen_strategy.plugin.about().name));
         let intake = intake.map_err(|error| problems.add(&key_path("strategy"), error)).ok()?;
         let (source, chosen_source) = source?;
+        rules::added_partition(&source, &target, problems);
         rules::snapshot(&intake, &source, chosen_source.as_ref().map(|chosen| &*chosen.config), problems);
         Some(Pipeline {
             name: self.name().to_owned(),
@@ -217,12 +218,17 @@ fn with_defaults(mut own: Json, defaults: &Map<String, Json>) -> Json {
             }
         }
     }
-    // A source's defaults are options for files, unless they name another type.
+    // A source's defaults are options for files, unless they name another type. A mapping holds for all.
     let default_type = merged.pointer("/source/type").and_then(Json::as_str).unwrap_or(FILES);
     let is_other_type = own.pointer("/source/type").is_some_and(|own_type| own_type != default_type);
     let is_query = own.pointer("/source/table").or(own.pointer("/source/sql")).is_some();
     if is_other_type || (is_query && default_type == FILES) {
-        merged["source"] = Json::Null;
+        let defaults = merged["source"].as_object().into_iter().flatten();
+        let mapping: Map<String, Json> = defaults
+            .filter(|(key, _)| MAPPING_KEYS.contains(&key.as_str()))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        merged["source"] = mapping.into();
     }
     if !own.is_null() {
         overlay(&mut merged, own);

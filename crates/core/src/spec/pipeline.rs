@@ -6,8 +6,8 @@ use chrono_tz::Tz;
 use serde_json::Value as Json;
 
 use super::{
-    ChecksSpec, Granularity, IntegerRange, SourceSpec, TargetSpec,
-    plugins::{ChosenSource, ChosenStrategy},
+    Added, ChecksSpec, Granularity, IntegerRange, SourceSpec, TargetSpec,
+    plugins::{ChosenSource, ChosenStrategy, knows},
     signature::Signature,
 };
 use crate::{
@@ -58,7 +58,11 @@ impl Pipeline {
 
     /// Its target as the strategy sees it when the user's columns are `columns`.
     pub fn target_with(&self, columns: Vec<Column>) -> Result<Target> {
-        Target::new(&self.target, &self.intake, columns)
+        let mut target = Target::new(&self.target, &self.intake, columns)?;
+        let about_the_load = self.source.add.iter().filter(|(_, added)| matches!(added, Added::Meta(_)));
+        let found = about_the_load.filter_map(|(name, _)| find_column(&target.columns, name));
+        target.provenance = found.map(|column| column.name.clone()).collect();
+        Ok(target)
     }
 
     /// Its source, unless that is files and no plugin for them is linked in.
@@ -107,6 +111,11 @@ impl Pipeline {
     /// The strategy's options, as the user wrote them.
     pub(crate) fn strategy_options(&self) -> &Json {
         &self.chosen_strategy.options
+    }
+
+    /// Whether its strategy knows the option `key`.
+    pub(crate) fn strategy_has_option(&self, key: &str) -> bool {
+        knows(self.chosen_strategy.plugin, key)
     }
 
     /// The first key on which `other` would lay out the same table differently, if there is one.

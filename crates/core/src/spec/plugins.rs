@@ -50,7 +50,7 @@ pub(super) fn strategy(mut options: Json, own: &Json, problems: &mut Problems) -
     })
 }
 
-fn knows(plugin: &StrategyPlugin, key: &str) -> bool {
+pub(super) fn knows(plugin: &StrategyPlugin, key: &str) -> bool {
     plugin.about().options()["properties"].get(key).is_some()
 }
 

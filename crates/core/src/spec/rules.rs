@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{
-    ChecksSpec, DeleteWhen, OnBadRow, SourceSpec, TargetSpec,
+    ChecksSpec, DeleteWhen, Meta, OnBadRow, SourceSpec, TargetSpec,
     decode::{Problems, key_path},
+    mapping,
     source::QUERY,
 };
 use crate::{
@@ -36,6 +37,13 @@ pub(super) fn built_in_source(source: &SourceSpec, named_type: Option<&str>, pro
         ("source.timezone", source.timezone.is_some()),
         ("source.date_format", source.date_format.is_some()),
         ("source.decimal_separator", source.decimal_separator.is_some()),
+        ("source.thousands_separator", source.thousands_separator.is_some()),
+        ("source.currency_symbol", source.currency_symbol.is_some()),
+        ("source.formats", !source.formats.is_empty()),
+        ("source.first_year", source.first_year.is_some()),
+        ("source.truncate_fractions", source.truncate_fractions),
+        ("source.envelope", source.envelope.is_some()),
+        ("source.hive_partitioning", source.hive_partitioning == Some(true)),
         ("source.null_if", source.null_if != SourceSpec::default().null_if),
     ];
     for (key, is_set) in file_options {
@@ -52,6 +60,20 @@ pub(super) fn any_source(source: &SourceSpec, problems: &mut Problems) {
     let quarantines = source.on_bad_row == OnBadRow::Quarantine;
     let is_idle = source.max_bad_rows.is_some() && !quarantines && !problems.any_under("source");
     require(problems, !is_idle, "source.max_bad_rows", "this needs `on_bad_row: quarantine`");
+    mapping::check(&source.rename, &source.exclude, &source.add, problems);
+}
+
+/// A commit gets its number only once it has the lock, when its partitions have long been worked out.
+pub(super) fn added_partition(source: &SourceSpec, target: &TargetSpec, problems: &mut Problems) {
+    let mut numbers = source.added_as(Meta::Commit);
+    let is_number =
+        target.partition_by.as_ref().is_some_and(|by| numbers.any(|name| same_name(name, &by.field)));
+    require(
+        problems,
+        !is_number,
+        "target.partition_by",
+        "`{meta: commit}` cannot partition a table; `{meta: time}` can",
+    );
 }
 
 pub(super) fn target(target: &TargetSpec, problems: &mut Problems) {

@@ -34,6 +34,9 @@ pub struct Target {
     pub partitioning: Option<Partitioning>,
     /// The user's `cluster_by`.
     pub cluster_by: Option<Vec<String>>,
+    /// The columns in which `source.add` says how a row was loaded. They differ from run to run, so they
+    /// do not tell whether the source has changed the row.
+    pub provenance: Vec<String>,
 }
 
 impl Target {
@@ -51,6 +54,7 @@ impl Target {
             replace_by: comparable(&columns, "replace_by", &intake.replace_by)?,
             partitioning: partitioning.transpose()?,
             cluster_by: cluster_by.transpose()?,
+            provenance: Vec::new(),
             columns,
         })
     }

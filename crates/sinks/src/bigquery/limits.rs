@@ -152,7 +152,7 @@ fn columns_named<'a>(table: &'a Table, names: &'a [String]) -> impl Iterator<Ite
 }
 
 fn can_cluster(column: &Column) -> bool {
-    use ColumnType::{Bool, Date, Datetime, Int64, Numeric, String, Timestamp};
-    matches!(column.ty, Bool | Date | Datetime | Int64 | Numeric | String | Timestamp)
+    use ColumnType::{Bool, Date, Datetime, Decimal, Int64, Numeric, String, Timestamp};
+    matches!(column.ty, Bool | Date | Datetime | Int64 | Numeric | Decimal { .. } | String | Timestamp)
         && value_type(column) != "INTERVAL"
 }

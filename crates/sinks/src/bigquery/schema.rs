@@ -5,6 +5,7 @@
 
 use mergeline_core::data::{Bound, Column, ColumnType, same_name};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 
 use super::names::identifier;
 
@@ -24,9 +25,9 @@ struct Field {
     fields: Option<Vec<Field>>,
     #[serde(skip_serializing)]
     max_length: Option<String>,
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     precision: Option<String>,
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     scale: Option<String>,
     #[serde(skip_serializing)]
     range_element_type: Option<RangeElement>,
@@ -71,7 +72,18 @@ impl Field {
             ColumnType::Struct(fields) => ("RECORD".into(), Schema::new(fields).fields),
             scalar => (type_name(scalar), None),
         };
-        Self { name: name.into(), kind, fields, mode: Some("NULLABLE".into()), ..Self::default() }
+        let digits = ty.digits().filter(|_| *ty != ColumnType::Numeric);
+        let (precision, scale) =
+            digits.map(|(precision, scale)| (precision.to_string(), scale.to_string())).unzip();
+        Self {
+            name: name.into(),
+            kind,
+            fields,
+            precision,
+            scale,
+            mode: Some("NULLABLE".into()),
+            ..Self::default()
+        }
     }
 
     fn has_mode(&self, mode: &str) -> bool {
@@ -113,7 +125,10 @@ impl Field {
                 vec![Bound::Decimal(precision, scale)],
             ),
             ("BIGNUMERIC", _, Some((precision, scale))) => {
-                self.as_text(format!("BIGNUMERIC({precision}, {scale})"))
+                match ColumnType::of_stored_decimal(precision, scale) {
+                    (ty @ ColumnType::Decimal { .. }, _) => self.typed(ty),
+                    _ => self.as_text(format!("BIGNUMERIC({precision}, {scale})")),
+                }
             }
             ("RANGE", ..) => {
                 let element = self.range_element_type.as_ref().map_or("DATE", |element| &element.kind);
@@ -141,6 +156,24 @@ impl Field {
     }
 }
 
+/// Adds to the `stored` list of fields, as the API has it, those of `wanted` that it lacks, at any depth.
+/// All else is left as it is, such as descriptions and policy tags.
+pub(super) fn add_fields(stored: &mut Json, wanted: &[Column]) {
+    let Some(stored) = stored.as_array_mut() else { return };
+    for column in wanted {
+        let is_it =
+            |field: &&mut Json| field["name"].as_str().is_some_and(|name| same_name(name, &column.name));
+        let ty = if let ColumnType::Array(item) = &column.ty { item } else { &column.ty };
+        match (stored.iter_mut().find(is_it), ty) {
+            (None, _) => stored.push(json!(Field::new(&column.name, &column.ty))),
+            (Some(field), ColumnType::Struct(fields)) if field["fields"].is_array() => {
+                add_fields(&mut field["fields"], fields);
+            }
+            _ => {}
+        }
+    }
+}
+
 /// The column that `name` means. BigQuery ignores letter case.
 pub(super) fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> {
     columns.iter().find(|column| same_name(&column.name, name))
@@ -156,18 +189,28 @@ fn struct_name(fields: &[Column], name_of: fn(&Column) -> String) -> String {
     format!("STRUCT<{}>", fields.collect::<Vec<_>>().join(", "))
 }
 
-/// The type that the sink chooses for `ty`.
+/// The type that the sink chooses for values of `ty`.
 pub(super) fn type_name(ty: &ColumnType) -> String {
     match ty {
         ColumnType::Array(item) => format!("ARRAY<{}>", type_name(item)),
         ColumnType::Struct(fields) => struct_name(fields, |field| type_name(&field.ty)),
+        ColumnType::Decimal { .. } if ty.widened() == ColumnType::Numeric => "NUMERIC".into(),
+        ColumnType::Decimal { .. } => "BIGNUMERIC".into(),
         scalar => scalar.to_string().to_uppercase(),
     }
 }
 
 /// The type with which `column` is declared.
 pub(super) fn column_type(column: &Column) -> String {
-    column.native.as_ref().map_or_else(|| type_name(&column.ty), |native| native.name.clone())
+    match (&column.ty, &column.native) {
+        (_, Some(native)) => native.name.clone(),
+        (ColumnType::Array(item), _) => format!("ARRAY<{}>", column_type(&item_of(column, item))),
+        (ColumnType::Struct(fields), _) => struct_name(fields, column_type),
+        (ty @ ColumnType::Decimal { precision, scale }, _) => {
+            format!("{}({precision}, {scale})", type_name(ty))
+        }
+        (ty, _) => type_name(ty),
+    }
 }
 
 /// The type of the values of `column`. Lengths and precisions belong to columns, and no `CAST` takes them.
@@ -190,8 +233,6 @@ pub(super) fn item_of(array: &Column, item: &ColumnType) -> Column {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn describe(column: &Column) -> String {
@@ -223,8 +264,18 @@ mod tests {
     }
 
     #[test]
+    fn new_fields_leave_the_old_ones_as_they_are() {
+        let old = json!({"name": "a", "type": "STRING", "policyTags": {"names": ["secret"]}});
+        let mut stored = json!([{"name": "X", "type": "RECORD", "mode": "REPEATED", "fields": [old]}]);
+        add_fields(&mut stored, &[Column::new("x", "array<struct<a string, b int64>>".parse().unwrap())]);
+        assert_eq!(stored[0]["fields"], json!([old, {"name": "b", "type": "INT64", "mode": "NULLABLE"}]));
+    }
+
+    #[test]
     fn a_schema_reads_back() {
-        let ty = "struct<a array<struct<b bytes, c datetime>>, d json, e float64, f bool>".parse().unwrap();
+        let ty = "struct<a array<struct<b bytes, c datetime>>, d json, e float64, f numeric(38,18)>"
+            .parse()
+            .unwrap();
         let columns = [Column::new("x", ty)];
         assert_eq!(Schema::new(&columns).columns(), columns);
     }

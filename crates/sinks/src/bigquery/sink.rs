@@ -71,6 +71,7 @@ impl Sink for BigQuery {
     fn abilities(&self) -> Abilities {
         let mut abilities = Abilities::default();
         abilities.measures = true;
+        abilities.adds_fields = true;
         abilities
     }
 

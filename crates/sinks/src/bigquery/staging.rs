@@ -3,19 +3,21 @@
 //! Load jobs cannot take everything from Parquet as it is, so some columns are encoded, and the
 //! statements that read the staging table decode them:
 //!
-//! - JSON as text, and a datetime as a timestamp in UTC;
+//! - JSON and `numeric(P,S)` as text, and a datetime as a timestamp in UTC;
 //! - a name that is not plain ASCII under a placeholder;
 //! - an array inside a struct, because a table would not tell a NULL array from an empty one.
 
 use std::{fs::File, sync::Arc, time::Duration};
 
 use arrow_array::{
-    Array, ArrayRef, ListArray, RecordBatch, StructArray, cast::AsArray, types::TimestampMicrosecondType,
+    Array, ArrayRef, ListArray, RecordBatch, StringArray, StructArray,
+    cast::AsArray,
+    types::{Decimal128Type, TimestampMicrosecondType},
 };
 use arrow_schema::{ArrowError, DataType, SchemaRef};
 use mergeline_core::{
     Error, Result,
-    data::{Column, ColumnType, arrow_schema},
+    data::{Column, ColumnType, Value, arrow_schema},
     sink::Batches,
 };
 use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
@@ -56,7 +58,7 @@ fn encoded_fields(fields: &[Column]) -> Vec<Column> {
 
 fn encoded_type(ty: &ColumnType) -> ColumnType {
     match ty {
-        ColumnType::Json => ColumnType::String,
+        ColumnType::Json | ColumnType::Decimal { .. } => ColumnType::String,
         ColumnType::Datetime => ColumnType::Timestamp,
         ColumnType::Array(item) => ColumnType::Array(Box::new(encoded_type(item))),
         ColumnType::Struct(fields) => ColumnType::Struct(encoded_fields(fields)),
@@ -97,7 +99,7 @@ fn encode_batch(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, 
     RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_, _>>()?)
 }
 
-/// The same buffers, under the type `encoded`.
+/// The same values, under the type `encoded`.
 fn encode_array(array: &ArrayRef, encoded: &DataType) -> Result<ArrayRef, ArrowError> {
     let nulls = array.nulls().cloned();
     Ok(match (array.data_type(), encoded) {
@@ -112,6 +114,12 @@ fn encode_array(array: &ArrayRef, encoded: &DataType) -> Result<ArrayRef, ArrowE
             let children =
                 children.iter().zip(fields).map(|(child, field)| encode_array(child, field.data_type()));
             Arc::new(StructArray::try_new(fields.clone(), children.collect::<Result<_, _>>()?, nulls)?)
+        }
+        (&DataType::Decimal128(_, scale), _) => {
+            let decimals = array.as_primitive::<Decimal128Type>().iter();
+            Arc::new(StringArray::from_iter(
+                decimals.map(|n| Some(Value::Decimal(n?, scale as u8).to_string())),
+            ))
         }
         _ => match array.as_primitive_opt::<TimestampMicrosecondType>() {
             Some(datetimes) => Arc::new(datetimes.clone().with_timezone("UTC")),

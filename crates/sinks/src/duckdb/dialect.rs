@@ -155,6 +155,16 @@ impl TransactionalDialect for DuckDbDialect {
         vec![format!("CREATE OR REPLACE VIEW {} AS\n{query}", self.table(name))]
     }
 
+    fn adds_fields(&self) -> bool {
+        true
+    }
+
+    /// A cast between structs matches their fields by name, and leaves the others NULL.
+    fn add_fields(&self, table: &Table, old: &Column, new: &Column) -> Vec<String> {
+        let (table, column) = (self.table(&table.name), self.identifier(&old.name));
+        vec![format!("ALTER TABLE {table} ALTER COLUMN {column} TYPE {}", types::name(&new.ty))]
+    }
+
     /// Its joins use no index, and its scans skip blocks by their least and greatest values.
     fn create_index(&self, _: &Table, _: &Index, _: &str) -> Option<String> {
         None

@@ -1,12 +1,13 @@
 //! DuckDB's types, as `DESCRIBE` prints them, and ours.
 
-use mergeline_core::data::{Bound, Column, ColumnType, text::NUMERIC_SCALE};
+use mergeline_core::data::{Bound, Column, ColumnType};
 
 pub(super) fn name(ty: &ColumnType) -> String {
     match ty {
         ColumnType::Int64 => "BIGINT".into(),
         ColumnType::Float64 => "DOUBLE".into(),
         ColumnType::Numeric => "DECIMAL(38,9)".into(),
+        ColumnType::Decimal { precision, scale } => format!("DECIMAL({precision},{scale})"),
         ColumnType::Bool => "BOOLEAN".into(),
         ColumnType::Date => "DATE".into(),
         ColumnType::Time => "TIME".into(),
@@ -38,15 +39,8 @@ pub(super) fn for_display(column: &Column) -> Column {
     match &column.native {
         // It is what `sum` gives for integers, which are numbers in JSON.
         Some(native) if native.name == "HUGEINT" => Column::new(&column.name, ColumnType::Int64),
-        Some(native) if native.bounds.iter().any(is_too_fine) => {
-            Column::new(&column.name, ColumnType::String)
-        }
         _ => Column::new(&column.name, column.ty.clone()),
     }
-}
-
-fn is_too_fine(bound: &Bound) -> bool {
-    matches!(bound, Bound::Decimal(_, scale) if *scale > NUMERIC_SCALE)
 }
 
 fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
@@ -61,10 +55,7 @@ fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
         ));
     }
     if let Some((precision, scale)) = arguments(native, "DECIMAL(").and_then(|both| both.split_once(',')) {
-        return Some((
-            ColumnType::Numeric,
-            vec![Bound::Decimal(precision.parse().ok()?, scale.parse().ok()?)],
-        ));
+        return Some(ColumnType::of_stored_decimal(precision.parse().ok()?, scale.parse().ok()?));
     }
     Some(match native {
         "TINYINT" => integer(i8::MIN.into(), i8::MAX.into()),

@@ -73,6 +73,7 @@ fn field(out: &mut Vec<u8>, value: &Value, ty: &ColumnType) {
         Value::Int64(n) | Value::Time(n) => out.put_i64(*n),
         Value::Float64(x) => out.put_f64(*x),
         Value::Numeric(n) => numeric(out, *n),
+        Value::Decimal(..) => decimal(out, &value.to_string()),
         Value::Bool(flag) => out.put_u8(u8::from(*flag)),
         Value::Date(days) => out.put_i32(days - EPOCH_DAYS),
         Value::Datetime(micros) | Value::Timestamp(micros) => {
@@ -106,8 +107,25 @@ fn numeric(out: &mut Vec<u8>, scaled: i128) {
         first -= 1;
         (whole, digits[first]) = (whole / 10_000, (whole % 10_000) as u16);
     }
+    base_10000(out, scaled < 0, &digits[first..], 9);
+}
+
+/// Like [`numeric`], for any number of decimals, and so by way of the number's text.
+fn decimal(out: &mut Vec<u8>, text: &str) {
+    let unsigned = text.trim_start_matches('-');
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let [before, after] = [whole, fraction].map(|part| part.len().next_multiple_of(4));
+    let padded = format!("{whole:0>before$}{fraction:0<after$}");
+    let digits =
+        padded.as_bytes().chunks(4).map(|four| four.iter().fold(0, |n, c| n * 10 + u16::from(c - b'0')));
+    base_10000(out, text.starts_with('-'), &digits.collect::<Vec<_>>(), fraction.len());
+}
+
+/// Writes a number whose last `digits` hold its `decimals`, padded with zeros.
+fn base_10000(out: &mut Vec<u8>, is_negative: bool, digits: &[u16], decimals: usize) {
+    let (count, after_point) = (digits.len() as i16, decimals.div_ceil(4) as i16);
     // The count of digits, the weight of the first, the sign, and the scale to show.
-    let header = [11 - first as i16, 7 - first as i16, if scaled < 0 { 0x4000 } else { 0 }, 9];
+    let header = [count, count - after_point - 1, if is_negative { 0x4000 } else { 0 }, decimals as i16];
     header.into_iter().for_each(|word| out.put_i16(word));
-    digits[first..].iter().for_each(|&digit| out.put_u16(digit));
+    digits.iter().for_each(|&digit| out.put_u16(digit));
 }

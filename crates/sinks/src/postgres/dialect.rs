@@ -103,6 +103,32 @@ impl TextTests for PostgresDialect {
     }
 }
 
+impl PostgresDialect {
+    /// The text of the document `json` as a batch would spell it. The server's own functions would add spaces.
+    fn with_every_field(&self, json: &str, ty: &ColumnType, depth: usize) -> String {
+        let (kind, text) = match ty {
+            ColumnType::Struct(fields) => {
+                let members = comma_list(fields.iter().map(|Column { name, ty, .. }| {
+                    let key = self.string(&format!("{}:", serde_json::Value::from(name.as_str())));
+                    let value =
+                        self.with_every_field(&format!("({json} -> {})", self.string(name)), ty, depth + 1);
+                    format!("{key} || coalesce({value}, 'null')")
+                }));
+                ("object", format!("'{{' || array_to_string(ARRAY[{members}], ',') || '}}'"))
+            }
+            ColumnType::Array(item) if item.has_fields() => {
+                let items =
+                    format!("json_array_elements({json}) WITH ORDINALITY AS item{depth} (value, place)");
+                let value = self.with_every_field(&format!("item{depth}.value"), item, depth + 1);
+                let texts = format!("ARRAY(SELECT {value} FROM {items} ORDER BY item{depth}.place)");
+                ("array", format!("'[' || array_to_string({texts}, ',') || ']'"))
+            }
+            _ => return format!("CAST({json} AS text)"),
+        };
+        format!("CASE json_typeof({json}) WHEN '{kind}' THEN {text} ELSE CAST({json} AS text) END")
+    }
+}
+
 impl TransactionalDialect for PostgresDialect {
     /// An advisory lock, because the target's tables may not exist yet.
     fn lock(&self, target: &str) -> Option<String> {
@@ -140,6 +166,19 @@ impl TransactionalDialect for PostgresDialect {
                 self.identifier(&column.name)
             )
         })
+    }
+
+    fn adds_fields(&self) -> bool {
+        true
+    }
+
+    /// A struct is `json`, so only the comment changes.
+    fn add_fields(&self, table: &Table, _: &Column, new: &Column) -> Vec<String> {
+        self.annotate(table, new).into_iter().collect()
+    }
+
+    fn with_new_fields(&self, sql: &str, column: &Column) -> Option<String> {
+        Some(format!("CAST({} AS json)", self.with_every_field(sql, &column.ty, 1)))
     }
 
     fn analyze(&self, table: &str) -> Option<String> {

@@ -17,6 +17,7 @@ pub(super) fn name(ty: &ColumnType) -> String {
         ColumnType::Int64 => "bigint",
         ColumnType::Float64 => "double precision",
         ColumnType::Numeric => "numeric(38,9)",
+        ColumnType::Decimal { .. } => return ty.to_string(),
         ColumnType::Bool => "boolean",
         ColumnType::Date => "date",
         ColumnType::Time => "time without time zone",
@@ -31,6 +32,9 @@ pub(super) fn name(ty: &ColumnType) -> String {
 /// The item's type and the server's, if `ty` is stored as one of the server's own arrays.
 pub(super) fn array_item(ty: &ColumnType) -> Option<(&ColumnType, Type)> {
     let ColumnType::Array(item) = ty else { return None };
+    if item.digits().is_some() {
+        return Some((item, Type::NUMERIC));
+    }
     RESULT_TYPES
         .into_iter()
         .find(|(_, ours)| ours == &**item && !matches!(ours, ColumnType::Bytes | ColumnType::Json))
@@ -91,7 +95,7 @@ fn parse(native: &str) -> Option<(ColumnType, Vec<Bound>)> {
         ("smallint", _) => (ColumnType::Int64, Some(Bound::Integer(i16::MIN.into(), i16::MAX.into()))),
         ("integer", _) => (ColumnType::Int64, Some(Bound::Integer(i32::MIN.into(), i32::MAX.into()))),
         ("real", _) => (ColumnType::Float64, Some(Bound::Float32)),
-        ("numeric", &[precision, scale]) => (ColumnType::Numeric, Some(Bound::Decimal(precision, scale))),
+        ("numeric", &[precision, scale]) => return Some(ColumnType::of_stored_decimal(precision, scale)),
         ("numeric", _) => (ColumnType::Numeric, None),
         ("uuid", _) => (ColumnType::String, Some(Bound::Uuid)),
         ("jsonb", _) => (ColumnType::Json, None),

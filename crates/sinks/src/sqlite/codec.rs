@@ -20,6 +20,7 @@ pub(super) fn declaration(ty: &ColumnType) -> String {
         ColumnType::Float64 => "REAL".into(),
         // BLOB means no affinity, so that long numbers are not rounded to REAL.
         ColumnType::Numeric => "NUMERIC BLOB".into(),
+        ColumnType::Decimal { precision, scale } => format!("NUMERIC BLOB({precision},{scale})"),
         ColumnType::Bool => "BOOLEAN".into(),
         ColumnType::Bytes => "BLOB".into(),
         ColumnType::Json => "JSON TEXT".into(),
@@ -32,7 +33,11 @@ pub(super) fn declaration(ty: &ColumnType) -> String {
 
 /// The type that a declaration means, by our names and then by SQLite's rules for affinity.
 pub(super) fn declared_type(declaration: &str) -> Option<ColumnType> {
-    if let Ok(ty) = declaration.parse() {
+    if let Some(measures) = declaration.strip_prefix("NUMERIC BLOB(") {
+        return format!("numeric({measures}").parse().ok();
+    }
+    // SQLite itself pays no heed to the measures in anyone else's `NUMERIC(10,2)`.
+    if let Some(ty) = declaration.parse().ok().filter(|ty| !matches!(ty, ColumnType::Decimal { .. })) {
         return Some(ty);
     }
     let upper = declaration.to_uppercase();
@@ -55,17 +60,19 @@ pub(super) fn has_numeric_affinity(declaration: &str) -> bool {
     !["CHAR", "CLOB", "TEXT", "BLOB"].iter().any(|word| declaration.to_uppercase().contains(word))
 }
 
-/// A numeric as a number, if one holds it exactly.
-pub(super) fn number(numeric: i128) -> Option<Stored> {
+/// A decimal as a number, if one holds it exactly.
+pub(super) fn number(decimal: &Value) -> Option<Stored> {
     const UNIT: i64 = 10_i64.pow(NUMERIC_SCALE);
     const LIMIT: u64 = 10_u64.pow(REAL_DIGITS);
-    match i64::try_from(numeric) {
-        Ok(small) if small % UNIT == 0 => return Some(Stored::Integer(small / UNIT)),
+    match decimal.unscaled().map(|(digits, scale)| (i64::try_from(digits), scale))? {
+        (Ok(small), NUMERIC_SCALE) if small % UNIT == 0 => return Some(Stored::Integer(small / UNIT)),
         // Both operands are exact, so the quotient is the nearest REAL.
-        Ok(small) if small.unsigned_abs() < LIMIT => return Some(Stored::Real(small as f64 / UNIT as f64)),
+        (Ok(small), NUMERIC_SCALE) if small.unsigned_abs() < LIMIT => {
+            return Some(Stored::Real(small as f64 / UNIT as f64));
+        }
         _ => {}
     }
-    let written = Value::Numeric(numeric).to_string();
+    let written = decimal.to_string();
     let digits = written.replace(['-', '.'], "").trim_matches('0').len();
     match written.parse() {
         Ok(integer) => Some(Stored::Integer(integer)),
@@ -80,7 +87,9 @@ pub(super) fn encode(value: &Value) -> Stored {
         Value::Bool(flag) => Stored::Integer(i64::from(*flag)),
         // SQLite would turn a NaN into NULL, so it falls through to text.
         Value::Float64(x) if !x.is_nan() => Stored::Real(*x),
-        Value::Numeric(n) => number(*n).unwrap_or_else(|| Stored::Text(value.to_string())),
+        Value::Numeric(_) | Value::Decimal(..) => {
+            number(value).unwrap_or_else(|| Stored::Text(value.to_string()))
+        }
         Value::Bytes(bytes) => Stored::Blob(bytes.clone()),
         Value::Datetime(micros) | Value::Timestamp(micros) => {
             let mut written = String::new();

@@ -143,6 +143,31 @@ impl TransactionalDialect for SqliteDialect {
         Some(format!("CREATE {unique}INDEX {name} ON {} ({columns})", self.table(&table.name)))
     }
 
+    fn adds_fields(&self) -> bool {
+        true
+    }
+
+    /// No statement changes a declared type. SQLite's manual allows editing the definition where the rows' format
+    /// stays the same. Making and dropping a view then has other connections read it again.
+    fn add_fields(&self, table: &Table, old: &Column, new: &Column) -> Vec<String> {
+        let name = self.identifier(&old.name);
+        let [old, new] =
+            [old, new].map(|column| self.string(&format!("{name} {}", self.type_name(&column.ty))));
+        let is_table = format!("type = 'table' AND name = {} COLLATE NOCASE", self.string(&table.name));
+        vec![
+            "PRAGMA writable_schema = ON".into(),
+            format!("UPDATE main.sqlite_schema SET sql = replace(sql, {old}, {new}) WHERE {is_table}"),
+            "PRAGMA writable_schema = RESET".into(),
+            "CREATE VIEW _ml_schema_changed AS SELECT 1".into(),
+            "DROP VIEW _ml_schema_changed".into(),
+        ]
+    }
+
+    /// What another program stored, and is not of the type, stays as it is.
+    fn with_new_fields(&self, sql: &str, column: &Column) -> Option<String> {
+        Some(format!("coalesce({}, {sql})", self.cast(sql, column, column)))
+    }
+
     fn create_view(&self, name: &str, query: &str) -> Vec<String> {
         let name = self.table(name);
         vec![format!("DROP VIEW IF EXISTS {name}"), format!("CREATE VIEW {name} AS\n{query}")]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use arrow_array::{Array, cast::AsArray, types::Decimal128Type};
+use arrow_array::Array;
 use async_trait::async_trait;
 use mergeline_core::{
     CancellationToken, Error, Result,
@@ -107,10 +107,11 @@ impl Session for SqliteSession {
     }
 }
 
-fn unordered_numerics(_: &Column, is_order_by: bool, values: &dyn Array) -> Vec<(usize, String)> {
-    let numerics = values.as_primitive_opt::<Decimal128Type>().filter(|_| is_order_by).into_iter().flatten();
-    let as_text = numerics.enumerate().filter(|(_, n)| n.is_some_and(|n| codec::number(n).is_none()));
+fn unordered_numerics(column: &Column, is_order_by: bool, values: &dyn Array) -> Vec<(usize, String)> {
+    let count = if is_order_by && column.ty.digits().is_some() { values.len() } else { 0 };
+    let as_text = (0..count)
+        .filter(|&row| values.is_valid(row) && codec::number(&column.ty.value_at(values, row)).is_none());
     as_text
-        .map(|(row, _)| (row, "has over 15 digits, so SQLite keeps it as text and cannot order by it".into()))
+        .map(|row| (row, "has over 15 digits, so SQLite keeps it as text and cannot order by it".into()))
         .collect()
 }

@@ -2,13 +2,17 @@
 
 use std::cmp::Reverse;
 
-use mergeline_core::data::same_name;
+use mergeline_core::source::Mapping;
 
-use super::syntax::{Split, Splitter};
+use super::{
+    dialect::Dialect,
+    syntax::{Split, Splitter},
+};
 use crate::{
     blocks::line_ends_of,
     cells::Cells,
     limits::{MAX_COLUMNS, MIB},
+    names::Names,
 };
 
 /// The header is among this many lines that are not blank, and ends within this many bytes.
@@ -19,7 +23,7 @@ pub(super) const SEARCHED_BYTES: usize = MIB;
 pub(super) struct Candidate {
     pub start: usize,
     pub end: usize,
-    pub delimiter: u8,
+    pub dialect: Dialect,
     pub names: Vec<String>,
     pub fields: usize,
     /// How many of the wanted names it has.
@@ -27,43 +31,64 @@ pub(super) struct Candidate {
     pub has_stray_quote: bool,
 }
 
-/// The lines of `head` that are not blank, each split by the delimiter that suits it best.
-pub(super) fn candidates(
-    head: &str,
-    delimiters: &[u8],
-    wanted: &[String],
-) -> impl Iterator<Item = Candidate> {
-    // Each line is tried by itself, so a stray quote in a title hides nothing.
-    let starts = [0].into_iter().chain(line_ends_of(head.as_bytes()));
-    let lines = starts.filter_map(move |start| {
-        let readings =
-            delimiters.iter().filter_map(|&delimiter| Candidate::new(head, start, delimiter, wanted));
-        let best = readings
-            .min_by_key(|reading| Reverse((reading.matches, !reading.has_stray_quote, reading.fields)))?;
-        (!best.names.is_empty()).then_some(best)
-    });
-    lines.take(SEARCHED_LINES)
+/// The top of a file, and the ways in which it may be written, the likeliest first.
+pub(super) struct Head<'a> {
+    pub text: &'a str,
+    pub dialects: Vec<Dialect>,
+    /// Whether a space after every delimiter of a line says that the dialect has one.
+    pub may_be_spaced: bool,
+    pub mapping: &'a Mapping,
 }
 
-pub(super) fn has_name(names: &[String], wanted: &str) -> bool {
-    names.iter().any(|name| same_name(name, wanted))
-}
+impl Head<'_> {
+    /// The lines that are neither blank nor comments, each split in the dialect that suits it best.
+    pub(super) fn candidates(&self, wanted: &[String]) -> impl Iterator<Item = Candidate> {
+        // Each line is tried by itself, so a stray quote in a title hides nothing.
+        let starts = [0].into_iter().chain(line_ends_of(self.text.as_bytes()));
+        let lines = starts.filter_map(move |start| {
+            let readings = self.dialects.iter().filter_map(|dialect| self.candidate(start, dialect, wanted));
+            let best = readings
+                .min_by_key(|reading| Reverse((reading.matches, !reading.has_stray_quote, reading.fields)))?;
+            (!best.names.is_empty()).then_some(best)
+        });
+        lines.take(SEARCHED_LINES)
+    }
 
-impl Candidate {
-    fn new(head: &str, start: usize, delimiter: u8, wanted: &[String]) -> Option<Self> {
-        let mut cells = Cells::new(head, 0);
+    fn candidate(&self, start: usize, dialect: &Dialect, wanted: &[String]) -> Option<Candidate> {
+        let rest = &self.text[start..];
+        if dialect.skips_line(rest.as_bytes()) {
+            return None;
+        }
+        let mut dialect = dialect.clone();
+        dialect.is_spaced |= self.may_be_spaced && has_spaces_after(dialect.delimiter, rest);
+        let mut cells = Cells::new(self.text, 0);
         // A spreadsheet may pad the header to its full width, which is above the limit on columns.
-        let record = Splitter::new(head, delimiter, start).split(start, 2 * MAX_COLUMNS, &mut cells).ok()?;
-        if record.end == head.len() && head.len() >= SEARCHED_BYTES {
+        let record =
+            Splitter::new(self.text, &dialect, start).split(start, 2 * MAX_COLUMNS, &mut cells).ok()?;
+        if record.end == self.text.len() && self.text.len() >= SEARCHED_BYTES {
             return None;
         }
         let mut names: Vec<String> =
-            cells.column(0, 1).flatten().map(|name| name.trim().to_owned()).collect();
+            cells.column(0, 1).map(|name| name.unwrap_or_default().trim().to_owned()).collect();
         if record.fields == names.len() {
             while names.pop_if(|name| name.is_empty()).is_some() {}
         }
-        let matches = wanted.iter().filter(|wanted| has_name(&names, wanted)).count();
+        let matches = wanted.len() - missing(&names, wanted, self.mapping).len();
         let Split { end, fields, has_stray_quote } = record;
-        Some(Self { start, end, delimiter, names, fields, matches, has_stray_quote })
+        Some(Candidate { start, end, dialect, names, fields, matches, has_stray_quote })
     }
+}
+
+/// Whether the first line of `text` has `delimiter`, and a space after each that a name follows.
+fn has_spaces_after(delimiter: u8, text: &str) -> bool {
+    let line = text.split(['\n', '\r']).next().unwrap_or_default();
+    let mut later_names =
+        line.split(char::from(delimiter)).skip(1).filter(|name| !name.trim().is_empty()).peekable();
+    later_names.peek().is_some() && later_names.all(|name| name.starts_with(' '))
+}
+
+/// Those of `wanted` that `names` lacks.
+pub(super) fn missing<'a>(names: &[String], wanted: &'a [String], mapping: &Mapping) -> Vec<&'a String> {
+    let names = Names::of_file(names.iter().map(String::as_str), mapping);
+    wanted.iter().filter(|wanted| !names.gives(wanted, mapping)).collect()
 }

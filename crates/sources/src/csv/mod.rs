@@ -1,106 +1,180 @@
 //! Files of separated values: a header, then blocks of records that are parsed in parallel.
 
 mod candidate;
+mod dialect;
+mod faults;
+mod general;
 mod header;
+mod reading;
+mod redact;
+mod standard;
 mod syntax;
 mod table;
 mod title;
 
-use mergeline_core::{Result, data::ColumnType, source::Chunk};
+use std::collections::BTreeSet;
 
-use self::{header::Header, table::Table};
+use mergeline_core::{Result, data::ColumnType, source::Chunk};
+use serde::de::IgnoredAny;
+
+pub(crate) use self::{
+    dialect::{CsvOptions, parse_delimiter},
+    reading::{BROKEN_CELL, Reading},
+};
+use self::{header::Header, redact::Redactor, table::Table};
 use crate::{
     blocks::{Block, TextReader},
     chunk::{ChunkBuilder, ChunkSchema},
-    hints::Origin,
     infer::{Guess, classify},
+    json::Observer,
+    known::{Known, Need},
     limits::ChunkSize,
-    names::Names,
-    notation::trim,
+    notation::{Notation, trim},
+    options::Origin,
     parallel::for_each_in_order,
-    scan::Scan,
+    scan::{Emit, Scan},
     survey::{Shape, Survey},
 };
 
-/// The header's columns. The rows are read only if the type of some column is not known.
-pub(crate) fn survey(scan: &Scan) -> Result<Survey> {
-    let (header, blocks) = open(scan)?;
-    let known = Names::of(&scan.request.columns);
-    let mut survey = Survey::default();
-    let mut unknown = Vec::new();
-    for (at, name) in header.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-        survey.column(name)?;
-        unknown.extend(known.find(name).is_none().then_some((at, name)));
+/// A text whose header has been read.
+pub(crate) struct Records<'a> {
+    text: TextReader<'a>,
+    layout: Layout<'a>,
+}
+
+/// What all blocks of one text are read with.
+struct Layout<'a> {
+    header: Header,
+    reading: Reading,
+    scan: &'a Scan<'a>,
+}
+
+/// A column of which a survey has to find out more than its name.
+struct Unknown<'a> {
+    at: usize,
+    name: &'a str,
+    need: Need,
+    notation: Notation,
+}
+
+impl<'a> Records<'a> {
+    pub(crate) fn of_file(scan: &'a Scan<'a>) -> Result<Self> {
+        Self::new(TextReader::open(scan)?, Reading::of_file(scan.options), scan)
     }
-    if unknown.is_empty() {
-        return Ok(survey);
+
+    pub(crate) fn new(mut text: TextReader<'a>, reading: Reading, scan: &'a Scan<'a>) -> Result<Self> {
+        let header = Header::read(&mut text, &reading, scan)?;
+        Ok(Self { text, layout: Layout { header, reading, scan } })
     }
-    let places: Vec<usize> = unknown.iter().map(|(at, _)| *at).collect();
-    for_each_in_order(
-        blocks,
-        |block| guess_types(&block, &header, &places, scan),
-        |guesses| {
-            for ((_, name), guess) in unknown.iter().zip(guesses).filter(|(_, guess)| guess.ty().is_some()) {
-                survey.column(name)?.merge(Shape::Scalar(guess));
+
+    /// The line on which the rows start.
+    pub(crate) fn first_line(&self) -> u64 {
+        self.layout.header.next_line
+    }
+
+    /// The header's columns. The rows are read only if the type of some column is not known.
+    pub(crate) fn survey(self) -> Result<Survey> {
+        let Self { text, layout } = self;
+        let (known, mut survey, mut unknown) =
+            (Known::new(layout.scan.request), Survey::default(), Vec::new());
+        for (at, name) in layout.header.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+            survey.column(name)?;
+            let need = known.need(name);
+            if need != Need::Nothing {
+                unknown.push(Unknown {
+                    at,
+                    name,
+                    need,
+                    notation: known.notation(name, layout.scan.options.notation.clone()),
+                });
             }
-            Ok(())
-        },
-    )?;
-    Ok(survey)
-}
-
-/// A guess for the column at each of `places`.
-fn guess_types(block: &Block, header: &Header, places: &[usize], scan: &Scan) -> Result<Vec<Guess>> {
-    let table = Table::new(block, header, scan)?;
-    let scratch = &mut String::new();
-    let guesses = places.iter().map(|&at| {
-        let mut guess = Guess::default();
-        for field in table.column(at, false).flatten().map(trim) {
-            guess.see_text(field, classify(field, &scan.options.notation, scratch));
         }
-        guess
-    });
-    Ok(guesses.collect())
-}
-
-pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
-    let (header, blocks) = open(scan)?;
-    let schema = ChunkSchema::new(scan);
-    for_each_in_order(
-        blocks,
-        |block| to_chunk(block, &header, &schema, scan),
-        |chunk| chunk.map_or(Ok(()), &mut *emit),
-    )
-}
-
-/// `None` if the block has only blank records.
-fn to_chunk(block: Block, header: &Header, schema: &ChunkSchema, scan: &Scan) -> Result<Option<Chunk>> {
-    let mut table = Table::new(&block, header, scan)?;
-    if table.records.is_empty() {
-        return Ok(None);
+        if unknown.is_empty() {
+            return Ok(survey);
+        }
+        for_each_in_order(
+            layout.blocks(text),
+            |block| layout.shapes(&block, &unknown),
+            |shapes| {
+                unknown
+                    .iter()
+                    .zip(shapes)
+                    .try_for_each(|(column, shape)| survey.column(column.name).map(|own| own.merge(shape)))
+            },
+        )?;
+        Ok(survey)
     }
-    let mut chunk = ChunkBuilder::new(schema, table.records.len(), std::mem::take(&mut table.faults));
-    for column in schema.columns {
-        match header.index.find(&column.name) {
-            Some(at) => {
-                let fields = table.column(at, column.ty == ColumnType::String);
-                chunk.add_texts(
+
+    pub(crate) fn read(self, emit: Emit) -> Result<()> {
+        let Self { text, layout } = self;
+        let schema = ChunkSchema::new(layout.scan);
+        for_each_in_order(
+            layout.blocks(text),
+            |block| layout.chunk(block, &schema),
+            |chunk| chunk.map_or(Ok(()), &mut *emit),
+        )
+    }
+}
+
+impl<'a> Layout<'a> {
+    fn blocks(&self, text: TextReader<'a>) -> impl Iterator<Item = Result<Block>> {
+        let size = ChunkSize::new(&self.scan.request.columns, self.header.names.len());
+        text.blocks(size, |text, from| syntax::record_end(text, from, &self.header.dialect))
+    }
+
+    /// The shape of each of the `unknown` columns in `block`.
+    fn shapes(&self, block: &Block, unknown: &[Unknown]) -> Result<Vec<Shape>> {
+        let (table, scratch) =
+            (Table::new(block, &self.header, &self.reading, self.scan)?, &mut String::new());
+        let shapes = unknown.iter().map(|Unknown { at, need, notation, .. }| {
+            let fields = table.column(*at, false).flatten().map(trim);
+            if *need == Need::Fields {
+                return self.shape_of_documents(fields);
+            }
+            let mut guess = Guess::default();
+            fields.for_each(|field| guess.see_text(field, classify(field, notation, scratch), notation));
+            if guess.ty().is_some() { Shape::Scalar(Box::new(guess)) } else { Shape::Unknown }
+        });
+        Ok(shapes.collect())
+    }
+
+    /// A field that is not JSON will be a bad row, and says nothing of the others.
+    fn shape_of_documents<'t>(&self, fields: impl Iterator<Item = &'t str>) -> Shape {
+        let (options, mut shape) = (self.scan.options, Shape::Unknown);
+        let observer = Observer { notation: options.notation_for(Origin::Text), null_if: &options.null_if };
+        let documents = fields.filter(|field| serde_json::from_str::<IgnoredAny>(field).is_ok());
+        documents.for_each(|json| observer.observe(&mut shape, json, 0));
+        shape
+    }
+
+    /// `None` if the block has only blank records.
+    fn chunk(&self, block: Block, schema: &ChunkSchema) -> Result<Option<Chunk>> {
+        let mut table = Table::new(&block, &self.header, &self.reading, self.scan)?;
+        if table.records.is_empty() {
+            return Ok(None);
+        }
+        let malformed: BTreeSet<usize> = table.faults.keys().copied().collect();
+        let mut builder = ChunkBuilder::new(schema, table.records.len(), std::mem::take(&mut table.faults));
+        for column in schema.columns {
+            match self.header.index.find(&column.name) {
+                Some(at) => builder.add_texts(
                     column,
-                    fields,
-                    &scan.options.notation,
-                    Origin::CsvField(&scan.options.null_if),
-                );
+                    table.column(at, column.ty == ColumnType::String),
+                    Origin::CsvField,
+                ),
+                None => builder.add_absent(column),
             }
-            None => chunk.add_absent(column),
         }
+        let about_header = self.header.warning.clone().map(|warning| (None, warning));
+        let warnings = about_header.into_iter().chain(table.swallowing(&block)).collect();
+        let (records, is_sheet) = (table.records, self.reading.is_sheet);
+        let (origin, redactor) =
+            (block.into_origin(records), Redactor::new(&self.header, &self.scan.request.mapping));
+        let mut chunk = builder.finish(move |row| match &redactor {
+            Some(redactor) if is_sheet || !malformed.contains(&row) => redactor.redact(origin(row)),
+            _ => origin(row),
+        })?;
+        chunk.warnings = warnings;
+        Ok(Some(chunk))
     }
-    let records = table.records;
-    chunk.finish(block.into_origin(records)).map(Some)
-}
-
-fn open<'a>(scan: &Scan<'a>) -> Result<(Header, impl Iterator<Item = Result<Block>> + use<'a>)> {
-    let mut text = TextReader::open(scan.input, scan.options, &scan.request.cancel)?;
-    let header = Header::read(&mut text, scan)?;
-    let (delimiter, size) = (header.delimiter, ChunkSize::new(&scan.request.columns, header.names.len()));
-    Ok((header, text.blocks(size, move |text, from| syntax::record_end(text, from, delimiter))))
 }

@@ -5,15 +5,17 @@ use std::ops::Range;
 use mergeline_core::{Result, quoted};
 
 use super::{
+    faults::{self, NO_QUOTES, SWALLOWS},
     header::Header,
+    reading::{BROKEN_CELL, Reading},
     syntax::{Split, Splitter, Unclosed, is_blank},
 };
 use crate::{
-    blocks::Block,
+    blocks::{Block, line_end},
     cells::{Cell, Cells},
     chunk::Faults,
     misfit::Fault,
-    notation::{NullWords, trim},
+    notation::trim,
     scan::Scan,
 };
 
@@ -21,83 +23,112 @@ use crate::{
 pub(super) struct Table<'a> {
     cells: Cells<'a>,
     width: usize,
-    null_if: &'a NullWords,
+    header: &'a Header,
+    reading: &'a Reading,
+    scan: &'a Scan<'a>,
     pub(super) records: Vec<Range<usize>>,
     pub(super) faults: Faults,
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn new(block: &'a Block, header: &Header, scan: &Scan<'a>) -> Result<Self> {
-        let (text, width) = (block.text.as_str(), header.names.len());
+    pub(super) fn new(
+        block: &'a Block,
+        header: &'a Header,
+        reading: &'a Reading,
+        scan: &'a Scan<'a>,
+    ) -> Result<Self> {
+        let (text, width, dialect) = (block.text.as_str(), header.names.len(), &header.dialect);
         let unnamed: Vec<usize> = (0..width).filter(|&at| header.names[at].is_empty()).collect();
+        let blank_quote = dialect.quote.filter(|_| reading.protecting_quote(dialect).is_none());
+        let keep = if reading.is_sheet { usize::MAX } else { header.fields };
 
-        let mut table = Self {
-            cells: Cells::new(text, (block.lines + 1) * width),
-            width,
-            null_if: &scan.options.null_if,
-            records: Vec::with_capacity(block.lines + 1),
-            faults: Faults::new(),
-        };
-        let (mut splitter, mut start) = (Splitter::new(text, header.delimiter, 0), 0);
-        while let Some(first) = text.as_bytes().get(start) {
-            if matches!(first, b'\n' | b'\r') {
-                start += 1;
+        let (cells, records) =
+            (Cells::new(text, (block.lines + 1) * width), Vec::with_capacity(block.lines + 1));
+        let mut table = Self { cells, width, header, reading, scan, records, faults: Faults::new() };
+        let (mut splitter, mut start) = (Splitter::new(text, dialect, 0), 0);
+        while let Some(rest @ [first, ..]) = text.as_bytes().get(start..) {
+            if matches!(first, b'\n' | b'\r') || dialect.skips_line(rest) {
+                start = line_end(text.as_bytes(), start).unwrap_or(text.len());
                 continue;
             }
             let row = table.cells.all.len();
-            let record = splitter.split(start, header.fields, &mut table.cells).map_err(|Unclosed(at)| {
+            let record = splitter.split(start, keep, &mut table.cells).map_err(|Unclosed(at)| {
                 let error = scan.input.refuse_line(block.line_at(at), "a quote opens here and never closes");
-                error.with_hint("the file may be cut short; a quote inside a quoted field must be doubled")
+                faults::with_quote_hint(error, &text[at..], dialect)
             })?;
             let raw = &text[start..record.end];
-            if is_blank(raw, header.delimiter) {
+            if is_blank(raw, dialect.delimiter, blank_quote) {
                 table.cells.all.truncate(row);
             } else {
-                if let Some(fault) = table.fault(&record, raw, header, &unnamed) {
+                if let Some(fault) = table.fault(&record, raw, &unnamed) {
                     table.faults.insert(table.records.len(), fault);
                     table.cells.all.truncate(row);
                 }
                 table.cells.all.resize(row + width, Cell::NULL);
                 table.records.push(start..record.end);
             }
-            start = record.end + 1;
+            start = record.end + 1 + usize::from(text.as_bytes()[record.end..].starts_with(b"\r\n"));
         }
         Ok(table)
     }
 
     /// What is wrong with the record that was split last.
-    fn fault(&self, record: &Split, raw: &str, header: &Header, unnamed: &[usize]) -> Option<Fault> {
-        if record.has_stray_quote {
-            let fault = Fault::new("text follows the closing quote of a field");
-            return Some(fault.with_hint("a quote inside a quoted field must be doubled"));
-        }
-        if !(self.width..=header.fields).contains(&record.fields) {
-            let expected = if record.fields < self.width { self.width } else { header.fields };
-            let plural = if record.fields == 1 { "" } else { "s" };
-            let reason =
-                format!("the row has {} field{plural}, but the header has {expected}", record.fields);
-            return Some(Fault::new(reason).with_hint(if record.fields < expected {
-                "look for a line break outside quotes, a footer, or a file that is cut short"
-            } else {
-                "quote values that hold the delimiter, or check `source.delimiter` and `source.skip_lines`"
-            }));
+    fn fault(&self, record: &Split, raw: &str, unnamed: &[usize]) -> Option<Fault> {
+        let header = self.header;
+        let has_its_fields = self.reading.is_sheet || (self.width..=header.fields).contains(&record.fields);
+        if record.has_stray_quote || !has_its_fields {
+            return Some(faults::misshapen(record, raw, header));
         }
         if self.width > 1 && raw.strip_prefix('\u{feff}').unwrap_or(raw) == header.raw {
             return Some(Fault::new("the row repeats the header").with_hint("load joined files one by one"));
         }
+        // The other records' excluded fields would be stored, as a part of this one's text.
+        if self.scan.request.mapping.hides_anything() && faults::swallows_records(raw, header) {
+            return Some(Fault::new(SWALLOWS).with_hint(NO_QUOTES));
+        }
         let row = &self.cells.all[self.records.len() * self.width..];
-        unnamed.iter().copied().chain(self.width..row.len()).find_map(|at| {
-            let value = self.cells.get(row[at]).filter(|value| !value.trim().is_empty())?;
-            let reason = format!("field {} holds {}, but the header gives it no name", at + 1, quoted(value));
-            Some(Fault::new(reason).with_hint("name it in the header, or export the file without its index"))
+        let nameless = unnamed.iter().copied().chain(self.width..row.len()).find_map(|at| {
+            let value = self.cells.get(*row.get(at)?).filter(|value| !value.trim().is_empty())?;
+            let reason = format!(
+                "field {} holds {}, but the header gives it no name",
+                at + 1,
+                self.scan.quoted(value)
+            );
+            Some(Fault::new(reason).with_hint(
+                "name it in the header or under `source.header`, or export the file without its index",
+            ))
+        });
+        nameless.or_else(|| self.reading.is_sheet.then(|| self.broken_cell(row))?)
+    }
+
+    fn broken_cell(&self, row: &[Cell]) -> Option<Fault> {
+        self.header.names.iter().zip(row).find_map(|(name, cell)| {
+            let (problem, hint) =
+                self.cells.get(*cell)?.strip_prefix(BROKEN_CELL)?.split_once(BROKEN_CELL)?;
+            self.scan.request.mapping.name_of(name)?;
+            Some(Fault::new(format!("column {} has {problem}", quoted(name))).with_hint(hint))
         })
     }
 
-    /// The fields at place `at`, but for those that mean NULL. Only in text do spaces around them count.
+    /// The warning for the first record of `block` that seems to have swallowed others, with its line.
+    pub(super) fn swallowing(&self, block: &Block) -> Option<(Option<u64>, String)> {
+        // In most blocks, each line is a record.
+        let lines = block.lines + usize::from(!block.text.ends_with(['\n', '\r']));
+        let suspects = if lines > self.records.len() { &self.records[..] } else { &[] };
+        let record = suspects
+            .iter()
+            .find(|&record| faults::swallows_records(&block.text[record.clone()], self.header))?;
+        Some((Some(block.line_at(record.start)), format!("{SWALLOWS}; {NO_QUOTES}")))
+    }
+
+    /// The fields at place `at`, but for those that mean NULL. Only in text do spaces and quotes around them count.
     pub(super) fn column(&self, at: usize, is_text: bool) -> impl ExactSizeIterator<Item = Option<&str>> {
-        self.cells.column(at, self.width).map(move |field| {
-            field.filter(|field| {
-                !self.null_if.contains(field) && (is_text || !self.null_if.contains(trim(field)))
+        let (null_if, protecting) =
+            (&self.reading.null_if, self.reading.protecting_quote(&self.header.dialect).filter(|_| is_text));
+        self.cells.all.chunks_exact(self.width).map(move |row| {
+            self.cells.get(row[at]).filter(|field| {
+                let is_null_word = null_if.contains(field) || (!is_text && null_if.contains(trim(field)));
+                !is_null_word || protecting.is_some_and(|quote| self.cells.follows(row[at], quote))
             })
         })
     }

@@ -8,10 +8,9 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use mergeline_core::{
     Error, Result,
     data::{fold_name, text::is_null_word},
-    quoted,
 };
 
-use super::candidate::{Candidate, candidates};
+use super::candidate::{Candidate, Head};
 use crate::{
     blocks::line_ends_of,
     infer::{TEXT, classify},
@@ -19,10 +18,10 @@ use crate::{
 };
 
 /// The header among the lines of `head`, unless they are all blank.
-pub(super) fn line_below(head: &str, delimiters: &[u8], scan: &Scan) -> Result<Option<Candidate>> {
+pub(super) fn line_below(head: &Head, scan: &Scan) -> Result<Option<Candidate>> {
     let known: Vec<String> = scan.request.columns.iter().map(|column| column.name.clone()).collect();
     let mut lines: Vec<Candidate> = Vec::new();
-    for line in candidates(head, delimiters, &known) {
+    for line in head.candidates(&known) {
         if !known.is_empty() && line.matches == known.len() {
             return Ok(Some(line));
         }
@@ -34,9 +33,14 @@ pub(super) fn line_below(head: &str, delimiters: &[u8], scan: &Scan) -> Result<O
     let place = match (0..lines.len()).min_by_key(|&at| Reverse(lines[at].matches)) {
         None => return Ok(None),
         Some(at) if lines[at].matches > 0 => at,
-        Some(_) => Shapes { head, lines: &lines, scan }.header()?,
+        Some(_) => Shapes { head: head.text, lines: &lines, scan }.header()?,
     };
     Ok(Some(lines.swap_remove(place)))
+}
+
+/// Whether `cell` is a number, a date or the like.
+pub(super) fn is_value(cell: &str, scan: &Scan) -> bool {
+    classify(cell, &scan.options.notation, &mut String::new()) != TEXT
 }
 
 struct Shapes<'a> {
@@ -77,9 +81,8 @@ impl Shapes<'_> {
             .unwrap_or(0)
     }
 
-    /// Whether `cell` is a number, a date or the like.
     fn is_value(&self, cell: &str) -> bool {
-        classify(cell, &self.scan.options.notation, &mut String::new()) != TEXT
+        is_value(cell, self.scan)
     }
 
     /// Whether the line at `at` has words only, and none twice.
@@ -113,7 +116,8 @@ impl Shapes<'_> {
     fn doubt(&self, at: usize) -> Error {
         let [first, second] = [at, at + 1].map(|at| &self.lines[at]);
         let above = line_ends_of(&self.head.as_bytes()[..second.start]).count();
-        let [first, second] = [first, second].map(|line| quoted(self.head[line.start..line.end].trim_end()));
+        let [first, second] =
+            [first, second].map(|line| self.scan.quoted(self.head[line.start..line.end].trim_end()));
         (self.scan.input.refuse(format!("cannot tell whether the header is {first} or {second}"))).with_hint(format!(
             "declare one of its columns under `target.columns` or, if it is the second, set `source.skip_lines: {above}`"
         ))

@@ -38,15 +38,15 @@ pub(super) fn cast(node: &Node, array: &ArrayRef, ty: &ColumnType, zone: Tz) -> 
             let days = array.as_primitive::<Date32Type>().values();
             map::<Date32Type>(array, ty, |row| Some(days[row]).filter(|day| text::DATES.contains(day)))
         }
-        (DataType::Decimal128(_, scale), ColumnType::Numeric) => {
+        (DataType::Decimal128(_, scale), _) if let Some((precision, wanted)) = ty.digits() => {
             let unscaled = array.as_primitive::<Decimal128Type>().values();
-            let shift = text::NUMERIC_SCALE as i32 - i32::from(*scale);
+            let shift = wanted as i32 - i32::from(*scale);
             let factor = 10_i128.checked_pow(shift.unsigned_abs())?;
             map::<Decimal128Type>(array, ty, |row| {
                 let n = unscaled[row];
                 let scaled =
                     if shift >= 0 { n.checked_mul(factor) } else { (n % factor == 0).then(|| n / factor) };
-                scaled.filter(|n| n.unsigned_abs() < 10_u128.pow(38))
+                scaled.filter(|n| n.unsigned_abs() < 10_u128.pow(precision))
             })
         }
         (DataType::Timestamp(unit, own_zone), ColumnType::Timestamp | ColumnType::Datetime) => {

@@ -32,15 +32,17 @@ use parquet::{
 
 use super::{
     depth::schema_depth,
-    guard::guarded,
     node::{Node, with_views},
 };
 use crate::{
     cursor::Cursor,
+    guard::guarded,
     input::Input,
     limits::{CHUNK_BYTES, ChunkSize, MAX_PARQUET_DEPTH, MAX_RECORD, check_columns, record_too_long},
     names::Names,
 };
+
+const FORMAT: &str = "Parquet";
 
 pub(super) struct ParquetFile<'a> {
     input: &'a Input,
@@ -54,18 +56,18 @@ impl<'a> ParquetFile<'a> {
     /// Reads the footer only.
     pub(super) fn open(input: &'a Input) -> Result<Self> {
         let file = input.open()?;
-        let bytes = guarded(input, || read_footer(&file))?;
-        if guarded(input, || schema_depth(&bytes).ok_or_else(|| malformed("Corrupt schema")))?
+        let bytes = guarded(input, FORMAT, || read_footer(&file))?;
+        if guarded(input, FORMAT, || schema_depth(&bytes).ok_or_else(|| malformed("Corrupt schema")))?
             > MAX_PARQUET_DEPTH
         {
             return Err(
                 input.refuse(format!("the schema nests deeper than the limit of {MAX_PARQUET_DEPTH}"))
             );
         }
-        let footer = guarded(input, || decode_footer(&bytes, None))?;
+        let footer = guarded(input, FORMAT, || decode_footer(&bytes, None))?;
         let leaves = footer.file_metadata().schema_descr_ptr();
         check_columns(leaves.num_columns()).map_err(|error| error.at(&input.name))?;
-        let metadata = guarded(input, || plan_decoding(&bytes, footer))?;
+        let metadata = guarded(input, FORMAT, || plan_decoding(&bytes, footer))?;
         let columns: Arc<[_]> = Node::fields(metadata.schema().fields(), &mut leaves.columns().iter()).into();
         let mut index = Names::default();
         for (at, (name, _)) in columns.iter().enumerate() {
@@ -93,11 +95,11 @@ impl<'a> ParquetFile<'a> {
             return Err(self.input.refuse(record_too_long()));
         }
         let mut codecs = group.columns().iter().map(|leaf| leaf.compression());
-        if codecs.any(|codec| matches!(codec, Compression::BROTLI(_) | Compression::LZO)) {
-            let error = self.input.refuse("Brotli and LZO pages cannot be read");
-            return Err(error.with_hint("write the file with Snappy, zstd, gzip or LZ4"));
+        if codecs.any(|codec| codec == Compression::LZO) {
+            let error = self.input.refuse("LZO pages cannot be read");
+            return Err(error.with_hint("write the file with Snappy, zstd, gzip, Brotli or LZ4"));
         }
-        guarded(self.input, || {
+        guarded(self.input, FORMAT, || {
             ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
                 .with_row_groups(vec![at])
                 .with_batch_size((4 * CHUNK_BYTES / row_bytes).clamp(1, most_rows))
@@ -120,7 +122,8 @@ impl Batches<'_> {
     fn try_next(&mut self) -> Result<Option<RecordBatch>> {
         let (input, groups) = (self.file.input, self.file.metadata.metadata().row_groups());
         loop {
-            if let Some(batch) = guarded(input, || self.reader.as_mut().and_then(Iterator::next).transpose())?
+            if let Some(batch) =
+                guarded(input, FORMAT, || self.reader.as_mut().and_then(Iterator::next).transpose())?
             {
                 self.rows_due -= batch.num_rows() as i64;
                 return Ok(Some(batch));

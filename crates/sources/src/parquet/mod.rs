@@ -6,7 +6,6 @@
 mod cast;
 mod depth;
 mod file;
-mod guard;
 mod node;
 mod render;
 
@@ -15,7 +14,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use mergeline_core::{
     Error, Result,
-    data::{Column, ColumnType},
+    data::{Column, ColumnType, Value},
     quoted,
     source::{Chunk, Record},
 };
@@ -23,30 +22,29 @@ use mergeline_core::{
 use self::{cast::cast, file::ParquetFile, node::Node};
 use crate::{
     cells::{Cell, Cells},
-    chunk::{ChunkBuilder, ChunkSchema, Faults},
-    hints::Origin,
+    chunk::{ChunkBuilder, ChunkSchema, Faults, takes_null_words},
+    known::{Known, Need},
     limits::{CHUNK_BYTES, MAX_RECORD, record_too_long},
     misfit::Fault,
-    names::Names,
-    notation::Notation,
+    options::Origin,
     parallel::for_each_in_order,
-    scan::Scan,
+    scan::{Emit, Scan},
     survey::Survey,
 };
 
 pub(crate) fn survey(scan: &Scan) -> Result<Survey> {
-    let known = Names::of(&scan.request.columns);
+    let known = Known::new(scan.request);
     let mut survey = Survey::default();
     for (name, node) in ParquetFile::open(scan.input)?.columns.iter() {
         let shape = survey.column(name)?;
-        if known.find(name).is_none() {
+        if known.need(name) != Need::Nothing {
             *shape = node.shape(0);
         }
     }
     Ok(survey)
 }
 
-pub(crate) fn read(scan: &Scan, emit: &mut dyn FnMut(Chunk) -> Result<()>) -> Result<()> {
+pub(crate) fn read(scan: &Scan, emit: Emit) -> Result<()> {
     let file = ParquetFile::open(scan.input)?;
     let schema = ChunkSchema::new(scan);
     let places: Vec<_> = schema.columns.iter().map(|column| file.index.find(&column.name)).collect();
@@ -89,7 +87,7 @@ fn to_chunk(
     let mut chunk = ChunkBuilder::new(schema, batch.num_rows(), Faults::new());
     for (column, place) in schema.columns.iter().zip(places) {
         match *place {
-            Some(at) => add(&mut chunk, column, &columns[at].1, batch.column(at), &scan.options.notation),
+            Some(at) => add(&mut chunk, column, &columns[at].1, batch.column(at), scan),
             None => chunk.add_absent(column),
         }
     }
@@ -117,8 +115,11 @@ fn light_slices(batch: RecordBatch) -> Vec<RecordBatch> {
         .collect()
 }
 
-fn add(chunk: &mut ChunkBuilder, column: &Column, node: &Node, array: &ArrayRef, notation: &Notation) {
-    if let Some(array) = cast(node, array, &column.ty, notation.zone) {
+fn add(chunk: &mut ChunkBuilder, column: &Column, node: &Node, array: &ArrayRef, scan: &Scan) {
+    let (null_if, zone) = (&scan.options.null_if, scan.options.notation.zone);
+    let may_have_null_word =
+        takes_null_words(&column.ty) && null_if.iter().any(|word| Value::parse(word, &column.ty).is_some());
+    if !may_have_null_word && let Some(array) = cast(node, array, &column.ty, zone) {
         return chunk.add_array(array);
     }
     let mut cells = Cells::new("", array.len());
@@ -131,15 +132,10 @@ fn add(chunk: &mut ChunkBuilder, column: &Column, node: &Node, array: &ArrayRef,
         });
         cells.all.push(cell);
     }
-    let (origin, date_format) = match node {
-        Node::Text => (Origin::Text, notation.date_format.clone()),
-        _ => (Origin::Typed, None),
-    };
     chunk.add_texts(
         column,
         cells.column(0, 1),
-        &Notation { zone: notation.zone, date_format, decimal_comma: false },
-        origin,
+        if matches!(node, Node::Text) { Origin::Text } else { Origin::Typed },
     );
 }
 

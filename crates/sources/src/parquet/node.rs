@@ -12,13 +12,15 @@ use parquet::{
 
 use crate::{
     infer::{self, Types},
-    survey::{Shape, Survey},
+    survey::Shape,
 };
 
 #[derive(Debug)]
 pub(super) enum Node {
     /// A number, a flag, a date or a time, as its Arrow type says. These types hold it.
     Plain(Types),
+    /// With its precision and scale.
+    Decimal(u32, u32),
     Text,
     Bytes,
     Json,
@@ -62,8 +64,9 @@ impl Node {
         match ty {
             DataType::Null => Self::Null,
             DataType::Boolean => Self::Plain(infer::BOOL),
-            DataType::UInt64 | DataType::Decimal128(..) | DataType::Decimal256(..) => {
-                Self::Plain(infer::NUMERIC)
+            DataType::UInt64 => Self::Plain(infer::NUMERIC),
+            DataType::Decimal128(precision, scale) | DataType::Decimal256(precision, scale) => {
+                Self::Decimal((*precision).into(), scale.unsigned_abs().into())
             }
             _ if ty.is_integer() => Self::Plain(infer::INT | infer::NUMERIC | infer::FLOAT),
             _ if ty.is_floating() => Self::Plain(infer::FLOAT),
@@ -95,20 +98,13 @@ impl Node {
         match self {
             Self::Null | Self::Unsupported => Shape::Unknown,
             Self::Plain(types) => Shape::scalar(*types),
+            Self::Decimal(precision, scale) => Shape::decimal(*precision, *scale),
             Self::Text | Self::Uuid => Shape::scalar(infer::TEXT),
             Self::Bytes => Shape::scalar(infer::BYTES),
             Self::Int96 => Shape::scalar(infer::TIMESTAMP),
             Self::List(item) if depth < MAX_NESTING => Shape::Array(Box::new(item.shape(depth + 1))),
             Self::Struct(fields) if depth < MAX_NESTING => {
-                let mut survey = Survey::default();
-                let are_distinct = fields.iter().enumerate().all(|(at, (name, field))| {
-                    let is_new = survey.place(name).is_ok_and(|place| place == at);
-                    if is_new {
-                        *survey.shape(at) = field.shape(depth + 1);
-                    }
-                    is_new
-                });
-                if are_distinct { Shape::Struct(survey) } else { Shape::Irregular }
+                Shape::record(fields.iter().map(|(name, field)| (name.as_str(), field.shape(depth + 1))))
             }
             Self::Json | Self::Map(..) | Self::List(_) | Self::Struct(_) => Shape::Irregular,
         }

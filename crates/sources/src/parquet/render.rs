@@ -1,19 +1,16 @@
 //! Parquet values as text and as JSON, with every digit.
 
-use std::fmt::{Display, Write};
-
 use arrow_array::{Array, ArrayRef, cast::AsArray, downcast_integer_array, types::*};
 use arrow_schema::{DataType, TimeUnit};
 use mergeline_core::data::{Value, text};
 
 use super::node::Node;
-
-const NANOS_IN_A_DAY: i128 = text::DAY as i128 * 1_000;
+use crate::spelling::{NANOS_IN_A_DAY, widened, write, write_each, write_moment, write_string, write_time};
 
 /// Appends the value at `row`, which is not NULL, as a CSV field would have it.
 pub(super) fn write_text(node: &Node, array: &dyn Array, row: usize, out: &mut String) {
     match node {
-        Node::Plain(_) => write_plain(array, row, out),
+        Node::Plain(_) | Node::Decimal(..) => write_plain(array, row, out),
         Node::Text | Node::Json => out.push_str(array.as_string_view().value(row)),
         Node::Bytes => write(out, Value::Bytes(bytes_at(array, row).to_vec())),
         Node::Uuid => {
@@ -48,7 +45,7 @@ pub(super) fn write_json(node: &Node, array: &dyn Array, row: usize, out: &mut S
         _ => {
             let start = out.len();
             write_text(node, array, row, out);
-            let may_be_json = matches!(node, Node::Plain(_) | Node::Json);
+            let may_be_json = matches!(node, Node::Plain(_) | Node::Decimal(..) | Node::Json);
             if !(may_be_json && serde_json::from_str::<serde::de::IgnoredAny>(&out[start..]).is_ok()) {
                 let text = out.split_off(start);
                 write_string(out, |out| out.push_str(&text));
@@ -91,8 +88,8 @@ fn write_plain(array: &dyn Array, row: usize, out: &mut String) {
         DataType::Float16 => write(out, widened(at::<Float16Type>(array, row).to_f32())),
         DataType::Float32 => write(out, widened(at::<Float32Type>(array, row))),
         DataType::Float64 => write(out, Value::Float64(at::<Float64Type>(array, row))),
-        DataType::Decimal128(_, scale) => write_decimal(at::<Decimal128Type>(array, row), *scale, out),
-        DataType::Decimal256(_, scale) => write_decimal(at::<Decimal256Type>(array, row), *scale, out),
+        DataType::Decimal128(_, scale) => text::write_decimal(out, at::<Decimal128Type>(array, row), *scale as usize),
+        DataType::Decimal256(_, scale) => text::write_decimal(out, at::<Decimal256Type>(array, row), *scale as usize),
         DataType::Date32 => text::write_date(out, at::<Date32Type>(array, row)),
         DataType::Time32(_) => write_time(nanos(at::<Time32MillisecondType>(array, row).into(), 1_000_000), out),
         DataType::Time64(TimeUnit::Microsecond) => write_time(nanos(at::<Time64MicrosecondType>(array, row), 1_000), out),
@@ -103,11 +100,6 @@ fn write_plain(array: &dyn Array, row: usize, out: &mut String) {
         }
         other => write(out, other),
     )
-}
-
-/// A narrow float as the decimal that it shows: 0.1, not 0.10000000149.
-fn widened(float: f32) -> Value {
-    Value::Float64(float.to_string().parse().unwrap_or(float.into()))
 }
 
 fn nanos(count: i64, nanos_in_each: i128) -> i128 {
@@ -122,55 +114,4 @@ pub(super) fn moments(array: &dyn Array, unit: TimeUnit) -> (&[i64], i64) {
         TimeUnit::Microsecond => (array.as_primitive::<TimestampMicrosecondType>().values(), 1_000),
         TimeUnit::Nanosecond => (array.as_primitive::<TimestampNanosecondType>().values(), 1),
     }
-}
-
-fn write_decimal(unscaled: impl Display, scale: i8, out: &mut String) {
-    let (unscaled, scale) = (unscaled.to_string(), usize::from(scale.unsigned_abs()));
-    let (sign, digits) = unscaled.split_at(usize::from(unscaled.starts_with('-')));
-    let digits = format!("{digits:0>width$}", width = scale + 1);
-    let (whole, fraction) = digits.split_at(digits.len() - scale);
-    write(out, format_args!("{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" }));
-}
-
-fn write_moment(nanos: i128, zone: &str, out: &mut String) {
-    let days = nanos.div_euclid(NANOS_IN_A_DAY).clamp(i32::MIN.into(), i32::MAX.into());
-    text::write_date(out, days as i32);
-    out.push('T');
-    write_time(nanos.rem_euclid(NANOS_IN_A_DAY), out);
-    out.push_str(zone);
-}
-
-/// A time outside the day is written so that no parser takes it.
-fn write_time(nanos: i128, out: &mut String) {
-    let (sign, nanos) = (if nanos < 0 { "-" } else { "" }, nanos.unsigned_abs());
-    let (seconds, fraction) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
-    write(out, format_args!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60));
-    if fraction != 0 {
-        out.push_str(format!(".{fraction:09}").trim_end_matches('0'));
-    }
-}
-
-fn write_each(
-    [open, close]: [char; 2],
-    count: usize,
-    out: &mut String,
-    mut item: impl FnMut(usize, &mut String),
-) {
-    out.push(open);
-    for at in 0..count {
-        out.push_str(if at > 0 { "," } else { "" });
-        item(at, out);
-    }
-    out.push(close);
-}
-
-fn write_string(out: &mut String, content: impl FnOnce(&mut String)) {
-    let mut text = String::new();
-    content(&mut text);
-    write(out, serde_json::Value::String(text));
-}
-
-fn write(out: &mut String, value: impl Display) {
-    // Writing to a string cannot fail.
-    let _ = write!(out, "{value}");
 }

@@ -10,6 +10,7 @@ use super::{Bindings, Renderer};
 use crate::{comma_list, text::any_of, unsupported};
 
 const WHOLE_GROUP: &str = " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";
+const SO_FAR: &str = " ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW";
 
 impl Renderer<'_> {
     /// `function` over the rows of one `key`. `order` comes from [`order_by`](Self::order_by).
@@ -28,6 +29,9 @@ impl Renderer<'_> {
             WindowFunction::Changed(names) => self.changed(names, &ordered, row)?,
             WindowFunction::FirstPresent(name) => self.first_present(name, key, order, row)?,
             WindowFunction::Whole(aggregate) => self.aggregate(aggregate, &over(key, "", "", row)?, row)?,
+            WindowFunction::SoFar(aggregate) => {
+                self.aggregate(aggregate, &over(key, order, SO_FAR, row)?, row)?
+            }
             _ => return Err(unsupported(function)),
         })
     }

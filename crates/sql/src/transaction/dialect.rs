@@ -75,6 +75,22 @@ pub trait TransactionalDialect: Dialect {
         None
     }
 
+    /// Whether it has [`add_fields`](Self::add_fields).
+    fn adds_fields(&self) -> bool {
+        false
+    }
+
+    /// The statements that give the column `old` of `table` the type of `new`, whose structs have further fields.
+    fn add_fields(&self, _table: &Table, _old: &Column, _new: &Column) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// `sql`, a value that was stored before `column` gained fields, with NULL in those. An engine that keeps
+    /// structs as text needs it, or old rows would differ from the same rows in a batch.
+    fn with_new_fields(&self, _sql: &str, _column: &Column) -> Option<String> {
+        None
+    }
+
     /// Tells the planner how large a temporary table is, if it cannot see that.
     fn analyze(&self, _table: &str) -> Option<String> {
         None

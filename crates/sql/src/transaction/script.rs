@@ -9,7 +9,7 @@ use mergeline_core::{
     sink::{COMMITS, Commit, Ddl},
 };
 
-use super::{MergeParts, TransactionalDialect, Upsert, merge::column_list};
+use super::{MergeParts, TransactionalDialect, Upsert, fields, merge::column_list};
 use crate::{Bindings, Dialect, Renderer, comma_list, indent, unsupported};
 
 /// What the sink does with a statement's result.
@@ -112,6 +112,9 @@ impl<'a> Builder<'a> {
         let (state, commits) = (dialect.table(&commit.lock.table.name), dialect.identifier(COMMITS));
         self.plain([format!("UPDATE {state} SET {commits} = {commits} + 1")]);
         self.push(select_commit_number(dialect, commit), Role::Number);
+        self.plain(
+            fields::growing(commit).filter_map(|(table, grown)| fields::respell(dialect, table, grown)),
+        );
         for guard in &commit.guards {
             self.push(format!("{}\nLIMIT 1", self.renderer.query(guard)?), Role::Guard);
         }
@@ -155,6 +158,7 @@ impl<'a> Builder<'a> {
                     self.plain(dialect.annotate(table, column));
                 }
             }
+            Ddl::AddFields(table, columns) => self.plain(fields::redefine(dialect, commit, table, columns)),
             Ddl::CreateIndex(table, index) if commit.creates(&table.name) && !dialect.fills_by_key(table) => {
                 let sql = dialect
                     .create_index(table, index, &commit.run_id)

@@ -12,7 +12,7 @@ use mergeline_core::{
 };
 
 use super::{
-    Session, Stop,
+    Session, Stop, fields,
     script::{self, Role, Statement, Statements},
 };
 use crate::{Renderer, select_text};
@@ -154,7 +154,7 @@ fn no_effect_yet(write: &Write) -> Effect {
 fn tables_that_lose_rows(commit: &Commit) -> Vec<&Table> {
     let writes = commit.steps.iter().map(|step| &step.write).chain(&commit.records);
     let changed = writes.filter(|write| !matches!(write, Write::Insert(..))).map(Write::table);
-    changed.chain([&commit.lock.table]).collect()
+    changed.chain(fields::growing(commit).map(|(table, _)| table)).chain([&commit.lock.table]).collect()
 }
 
 fn measures(commit: &Commit, receipt: &Receipt) -> [(Measure, Value); 3] {
@@ -180,6 +180,7 @@ impl<S: Session> Sink for TransactionalSink<S> {
         let mut abilities = Abilities::default();
         abilities.measures = true;
         abilities.rolls_back = true;
+        abilities.adds_fields = self.session.dialect().adds_fields();
         abilities
     }
 

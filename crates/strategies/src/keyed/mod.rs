@@ -148,9 +148,11 @@ impl<'a> Keyed<'a> {
         self.target.columns_among(&[self.target.key.clone(), self.target.version(), partition].concat())
     }
 
-    /// Whether a change is no delete, and has all the values of the other row.
+    /// Whether a snapshot's row is no delete, and has all the values of the other row that come from the source.
     pub(crate) fn is_identical(self) -> Expr {
-        let values = self.target.columns.iter().filter(|column| !self.target.key.contains(&column.name));
+        let Target { columns, key, provenance, .. } = self.target;
+        let values =
+            columns.iter().filter(|column| !key.contains(&column.name) && !provenance.contains(&column.name));
         (!col(DELETED)).and(!any_differs(values))
     }
 

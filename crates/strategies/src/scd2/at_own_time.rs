@@ -65,6 +65,7 @@ impl<'a> Dated<'a> {
         );
         plan = versions.explained(plan, batch, timely);
         if let Some(preview) = &mut plan.preview {
+            preview.history = Some(versions.of_keys(&batch.rows).select(&versions.target.columns));
             preview.past = Some(batch.rows.clone().filter(!col(DELETED)));
         }
         plan

@@ -30,8 +30,9 @@ impl<'a> Versions<'a> {
     pub(super) fn new(target: &'a Target, ignored: &[String], deletes: &'a DeleteOptions) -> Result<Self> {
         let changed_at = target.order_by.as_ref().map(|name| target.column(name)).transpose()?;
         let ignored = ignored.iter().map(|name| target.column(name).map_err(|error| error.at("`ignore`")));
-        let identity = target.key.iter().chain(&target.order_by).map(|name| target.column(name));
-        let untracked = identity.chain(ignored).collect::<Result<Vec<_>>>()?;
+        let never_tracked = target.key.iter().chain(&target.order_by).chain(&target.provenance);
+        let untracked =
+            never_tracked.map(|name| target.column(name)).chain(ignored).collect::<Result<Vec<_>>>()?;
         let tracked = target.columns.iter().filter(|column| !untracked.contains(column)).cloned().collect();
 
         let interval = [time(changed_at, VALID_FROM), time(changed_at, VALID_TO), flag(IS_CURRENT)];

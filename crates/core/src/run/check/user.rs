@@ -41,6 +41,7 @@ pub(super) fn preview(pipeline: &Pipeline, target: &Target, batch: &Batch, plan:
             outgoing: Query::empty(&target.columns),
             incoming: batch.rows.clone().filter(!col(DELETED)).select(&target.columns),
             past: None,
+            history: None,
         }),
         (None, Some((check, _))) => {
             let strategy = pipeline.strategy_name();

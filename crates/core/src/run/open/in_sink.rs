@@ -12,9 +12,16 @@ use crate::{
     data::{Column, ColumnType, find_column, fold_name, same_name},
     error::quoted,
     plan::{Aggregate, Expr, Query},
-    run::{context::staging_name, count::cell, delete_column::DeleteColumn, read::fetch},
+    run::{
+        context::staging_name,
+        count::cell,
+        delete_column::DeleteColumn,
+        map::{Additions, map_query},
+        read::fetch,
+        target::known_columns,
+    },
     sink::{Select, Sink},
-    source::FoundColumn,
+    source::Mapping,
     spec::OnSchemaChange,
 };
 
@@ -27,7 +34,8 @@ pub(super) async fn open(
     let name = staging_name("source");
     let columns = sink.stage_select(&name, select).await?;
     check_names(&columns)?;
-    let rows = Query::staged(name, &columns);
+    let Request { run, stored, .. } = request;
+    let (rows, mut surveyed) = map_query(&Mapping::of(&run.pipeline.source), Query::staged(name, &columns))?;
 
     let mut digest = None;
     if batch_id.is_given() {
@@ -45,11 +53,14 @@ pub(super) async fn open(
         }
         batch_id.check_unused()?;
     }
-    let found = columns.iter().map(|column| FoundColumn::new(column.name.trim(), Some(column.ty.clone())));
     let description = if let Select::Table(name) = select { name.clone() } else { "source.sql".into() };
+    let additions = Additions::new(run, &stored.ledger);
+    additions.append_to(&mut surveyed.found)?;
+    let known = known_columns(run.pipeline, &stored.relations.columns(run.pipeline).unwrap_or_default());
+    let rows = additions.add_to(rows, &description, &known)?;
     Ok(Opening::Batch(Box::new(Opened {
         digest,
-        ..Opened::new(Unstaged::InSink(rows), found.collect(), description)
+        ..Opened::new(Unstaged::InSink(rows), surveyed, description)
     })))
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     plan::Query,
-    run::{context::Run, ledger::Ownership, request::Load, target::Stored},
+    run::{context::Run, ledger::Ownership, map::Surveyed, request::Load, target::Stored},
     source::{FileIdentity, FoundColumn, ReadRequest, Source},
 };
 
@@ -30,7 +30,10 @@ pub(in crate::run) enum Opening {
 /// A batch whose columns are known, but whose rows have not been looked at.
 pub(in crate::run) struct Opened {
     pub rows: Unstaged,
+    /// Its columns after the mapping.
     pub found: Vec<FoundColumn>,
+    /// Warnings about entries of the mapping that name nothing in it.
+    pub idle_entries: Vec<String>,
     /// What messages and the run record call it.
     pub description: String,
     /// What its batch id stands for, if it has one.
@@ -44,10 +47,11 @@ pub(in crate::run) struct Opened {
 
 impl Opened {
     /// A batch of which nothing is to be remembered.
-    pub(super) fn new(rows: Unstaged, found: Vec<FoundColumn>, description: String) -> Self {
+    pub(super) fn new(rows: Unstaged, surveyed: Surveyed, description: String) -> Self {
         Self {
             rows,
-            found,
+            found: surveyed.found,
+            idle_entries: surveyed.idle_entries,
             description,
             digest: None,
             new_files: Vec::new(),
@@ -59,7 +63,7 @@ impl Opened {
 
 /// Where a batch's rows are, before they have the target's types.
 pub(in crate::run) enum Unstaged {
-    Outside(Arc<dyn Source>, ReadRequest),
+    Outside(Arc<dyn Source>, Box<ReadRequest>),
     /// A copy of the result of `table:` or `sql:`, so that it is evaluated once.
     InSink(Query),
 }

@@ -11,11 +11,12 @@ use crate::{
     CancellationToken, Error, Result,
     run::{
         context::blocking,
+        map::{Additions, Surveyed, survey_mapped},
         target::{known_columns, required_columns},
     },
     sink::Sink,
-    source::{FileIdentity, ReadRequest, Source},
-    spec::Pipeline,
+    source::{FileIdentity, Mapping, ReadRequest, Source},
+    spec::{OnSchemaChange, Pipeline},
 };
 
 pub(super) async fn open(
@@ -49,15 +50,28 @@ pub(super) async fn open(
         [only] => names[only].clone(),
         [first, ..] => format!("{} and {} more", names[first], files.len() - 1),
     };
-    let read_request = read_request(request, files);
-    let rows = Unstaged::Outside(source.clone(), read_request.clone());
-    let found = blocking(move || source.survey(&read_request)).await?;
+    let (rows, surveyed) = survey(request, source, read_request(request, files)).await?;
     Ok(Opening::Batch(Box::new(Opened {
         digest,
         new_files,
         warnings,
-        ..Opened::new(rows, found, description)
+        ..Opened::new(rows, surveyed, description)
     })))
+}
+
+/// Finds the columns that `source` has after the mapping.
+async fn survey(
+    Request { run, stored, .. }: &Request<'_>,
+    source: Arc<dyn Source>,
+    request: ReadRequest,
+) -> Result<(Unstaged, Surveyed)> {
+    let (mapping, additions) = (Mapping::of(&run.pipeline.source), Additions::new(run, &stored.ledger));
+    let ignores_new_fields = run.pipeline.target.on_schema_change == OnSchemaChange::Ignore;
+    blocking(move || {
+        let (source, surveyed) = survey_mapped(source, &request, mapping, additions, ignores_new_fields)?;
+        Ok((Unstaged::Outside(source, Box::new(request)), surveyed))
+    })
+    .await
 }
 
 /// Hashes every file.
@@ -79,10 +93,12 @@ fn read_request(Request { run, stored, .. }: &Request<'_>, files: Vec<usize>) ->
     ReadRequest {
         files,
         required,
+        key: pipeline.target.primary_key.clone(),
         partition_column: pipeline.target.partition_by.as_ref().map(|by| by.field.clone()),
         columns: known_columns(pipeline, &stored),
         stored: stored.into_iter().map(|column| column.name).collect(),
         header_names: header_names(pipeline),
+        mapping: Mapping::default(),
         cancel: run.cancel.clone(),
     }
 }

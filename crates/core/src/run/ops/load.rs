@@ -17,8 +17,8 @@ use crate::{
         report::{Outcome, Report},
         request::Load,
         stage::{Facts, Staged, locate_refused_row, stage, stage_files},
-        target::{Resolved, check_home, resolve},
-        unchanged,
+        target::{Resolved, check_home, never_given, resolve},
+        unchanged_rows,
     },
     sink::{Action, Sink},
     source::SourceContext,
@@ -60,7 +60,9 @@ impl Operation for Load {
             check_size(pipeline, &Facts::default())?;
             return Ok(report.warn("the batch is empty, so nothing changed"));
         }
-        let resolved = resolve(sink, pipeline, self, stored, &opened.found, &opened.description).await?;
+        let resolved =
+            resolve(sink, pipeline, self, stored, &opened.found, &opened.description, &opened.idle_entries)
+                .await?;
 
         let staged = stage(run, sink, &opened, &resolved).await?;
         check_size(pipeline, &staged.facts)?;
@@ -74,7 +76,7 @@ impl Operation for Load {
         }
         let verdict = check(run, sink, &resolved.stored, &decision, &staged.checks).await?;
         report.warnings.extend(local_days(run, sink, &resolved, &staged.facts, &decision).await?);
-        report.rows_unchanged = unchanged::count_before(run, sink, &resolved.stored, &decision).await?;
+        report.rows_unchanged = unchanged_rows::count_before(run, sink, &resolved.stored, &decision).await?;
         let proposal =
             assemble(run, sink.abilities(), &resolved.stored, &decision, verdict, &remembered, report)?;
         if run.only_plans {
@@ -85,7 +87,7 @@ impl Operation for Load {
             Err(error) => {
                 Err(locate_refused_row(run, sink, &opened, &resolved, &proposal.commit, error).await)
             }
-            Ok(report) => Ok(unchanged::count_after(sink, &decision, report).await),
+            Ok(report) => Ok(unchanged_rows::count_after(sink, &decision, report).await),
         }
     }
 }
@@ -110,6 +112,11 @@ fn with_rows(
     let rejected = staged.facts.rejected;
     (report.rows_read, report.rows_rejected) = (staged.facts.accepted + rejected, rejected);
     report.warnings.extend(opened.warnings.iter().chain(&resolved.warnings).cloned());
+    report.warnings.extend(staged.facts.warnings.values().cloned());
+    if let Some(old) = resolved.old_columns.as_ref().filter(|_| staged.facts.accepted > staged.facts.deletes)
+    {
+        report.warnings.extend(never_given(pipeline, old, &opened.found));
+    }
     if rejected == 0 {
         return report;
     }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, new_null_array};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::SchemaRef;
-use arrow_select::filter::filter_record_batch;
 
 use super::{
     assumed::Assumed,
     rejects::{self, Tolerance},
-    rules::{Faults, Rules},
+    rules::{Faults, Rules, unchanged_flag},
     staged::Facts,
     unique_keys::UniqueKeys,
 };
@@ -62,30 +61,30 @@ impl Collector {
     }
 
     /// The rejects and the accepted rows of a `chunk` of `file`, as far as there are any.
-    pub(super) fn take(&mut self, file: &str, chunk: Chunk) -> Result<Vec<RecordBatch>> {
-        let Chunk { mut rows, mut bad, absent, origin, .. } = chunk;
+    pub(super) fn take(&mut self, file: &str, mut chunk: Chunk) -> Result<Vec<RecordBatch>> {
+        for (line, text) in chunk.warnings.drain(..) {
+            self.facts.add_warning(file, line, text);
+        }
         for column in &mut self.assumed {
-            column.see(file, &self.rules.columns, &rows, &mut bad);
+            column.see(file, &self.rules.columns, &chunk.rows, &mut chunk.bad);
         }
-        let deletes = self.rules.deletes(&rows);
-        let faults = self.rules.faults(&rows, &deletes);
-        if rows.num_rows() > 0 && !absent.is_empty() {
-            let only_deletes = deletes.count_set_bits() == rows.num_rows();
-            self.rules.check_absent(&absent, only_deletes).map_err(|error| error.at(file))?;
+        let deletes = self.rules.deletes(&chunk.rows);
+        let faults = self.rules.faults(&chunk, &deletes);
+        if chunk.rows.num_rows() > 0 && !chunk.absent.is_empty() {
+            let only_deletes = deletes.count_set_bits() == chunk.rows.num_rows();
+            self.rules.check_absent(&chunk.absent, only_deletes).map_err(|error| error.at(file))?;
         }
-        self.note_partitions(&rows, &faults, &deletes)
-            .map_err(|(row, error)| error.at(format!("{file}:{}", origin(row).line)))?;
-        if !faults.is_empty() {
-            let good = BooleanBuffer::collect_bool(rows.num_rows(), |row| !faults.contains_key(&row));
-            rows = filter_record_batch(&rows, &BooleanArray::new(good, None)).map_err(Error::from_cause)?;
-            let reported = faults.into_iter().take(if self.tolerance.quarantines() { usize::MAX } else { 1 });
-            bad.extend(reported.map(|(row, reason)| BadRow::new(origin(row), reason, None)));
-            bad.sort_by_key(|row| row.record.line);
-        }
-        self.tolerance.check(file, self.facts.rejected, &bad)?;
-        self.facts.rejected += bad.len() as u64;
-        let rejects = (!bad.is_empty()).then(|| rejects::staged_form(file, &bad, &self.schema));
-        let accepted = (rows.num_rows() > 0).then(|| self.accept(&rows));
+        self.note_partitions(&chunk.rows, &faults, &deletes)
+            .map_err(|(row, error)| error.at(format!("{file}:{}", (chunk.origin)(row).line)))?;
+        // Without quarantine, the first bad row ends the run.
+        let reported = faults.into_iter().take(if self.tolerance.quarantines() { usize::MAX } else { 1 });
+        let bad =
+            reported.map(|(row, reason)| (row, BadRow::new((chunk.origin)(row), reason, None))).collect();
+        let chunk = chunk.set_aside(bad)?;
+        self.tolerance.check(file, self.facts.rejected, &chunk.bad)?;
+        self.facts.rejected += chunk.bad.len() as u64;
+        let rejects = (!chunk.bad.is_empty()).then(|| rejects::staged_form(file, &chunk.bad, &self.schema));
+        let accepted = (chunk.rows.num_rows() > 0).then(|| self.accept(&chunk));
         rejects.into_iter().chain(accepted).collect()
     }
 
@@ -120,7 +119,8 @@ impl Collector {
         Ok(())
     }
 
-    fn accept(&mut self, rows: &RecordBatch) -> Result<RecordBatch> {
+    fn accept(&mut self, chunk: &Chunk) -> Result<RecordBatch> {
+        let (rows, mut unchanged) = (&chunk.rows, self.unchanged_flags(chunk).into_iter());
         let (count, deletes) = (rows.num_rows(), self.rules.deletes(rows));
         let users = self.target.columns.iter().zip(rows.columns());
         let key = users.clone().filter(|(column, _)| self.target.key.contains(&column.name));
@@ -135,11 +135,22 @@ impl Collector {
             match field.name().as_str() {
                 DELETED => Arc::new(BooleanArray::new(deletes.clone(), None)),
                 ROW => Arc::new(Int64Array::from_iter_values(numbers.clone())),
-                _ => new_null_array(field.data_type(), count),
+                _ => unchanged.next().unwrap_or_else(|| new_null_array(field.data_type(), count)),
             }
         });
         let arrays = users.map(|(_, array)| array.clone()).chain(own).collect();
         RecordBatch::try_new(self.schema.clone(), arrays).map_err(Error::from_cause)
+    }
+
+    /// For each column that may be unchanged, the rows of `chunk` in which it is.
+    fn unchanged_flags(&mut self, chunk: &Chunk) -> Vec<ArrayRef> {
+        let none = BooleanArray::new(BooleanBuffer::new_unset(chunk.rows.num_rows()), None);
+        let flags = self.rules.may_be_unchanged.iter().map(|&at| -> ArrayRef {
+            let flags = self.rules.unchanged(chunk, at).unwrap_or(&none);
+            self.facts.unchanged.extend((flags.true_count() > 0).then_some(at));
+            Arc::new(flags.clone())
+        });
+        flags.collect()
     }
 }
 
@@ -154,5 +165,7 @@ pub(super) fn staged_columns(
     let flag = rules.delete_column().map(|_| (DELETED, ColumnType::Bool));
     let number = numbers_rows.then_some((ROW, ColumnType::Int64));
     let rejects = rejects::COLUMNS.into_iter().filter(|_| tolerance.quarantines());
-    users.chain(flag).chain(number).chain(rejects).map(|(name, ty)| Column::new(name, ty)).collect()
+    let columns = users.chain(flag).chain(number).map(|(name, ty)| Column::new(name, ty));
+    let unchanged = rules.may_be_unchanged.iter().map(|&at| unchanged_flag(at));
+    columns.chain(unchanged).chain(rejects.map(|(name, ty)| Column::new(name, ty))).collect()
 }

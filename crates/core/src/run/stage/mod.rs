@@ -13,6 +13,7 @@ mod stream;
 mod unique_keys;
 
 pub(super) use refused_row::locate_refused_row;
+pub(super) use rules::unchanged_flag;
 pub(super) use staged::{Facts, Staged};
 pub(super) use stream::stage_files;
 

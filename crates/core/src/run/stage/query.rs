@@ -48,7 +48,7 @@ async fn facts(sink: &mut dyn Sink, rows: Query, resolved: &Resolved, rules: &Ru
     // What cannot be compared, such as NaN, sorts last in every engine, so the greatest value shows it.
     let compared = [target.version(), target.replace_by.clone()].concat();
     let numbers: Vec<_> = (target.columns.iter().enumerate())
-        .filter(|(_, column)| matches!(column.ty, ColumnType::Numeric | ColumnType::Float64))
+        .filter(|(_, column)| column.ty.digits().is_some() || column.ty == ColumnType::Float64)
         .filter(|(_, column)| compared.contains(&column.name))
         .collect();
     extras.extend(

@@ -116,7 +116,7 @@ fn place_of(
 ) -> Result<Option<String>> {
     let (mut place, mut passed) = (None, 0);
     stream::read_checked(source, request, &mut |file, chunk| {
-        let faults = rules.faults(&chunk.rows, &rules.deletes(&chunk.rows));
+        let faults = rules.faults(&chunk, &rules.deletes(&chunk.rows));
         let mut accepted = (0..chunk.rows.num_rows()).filter(|row| !faults.contains_key(row));
         if let Some(row) = wanted.checked_sub(passed).and_then(|ahead| accepted.nth(ahead)) {
             place = Some(format!("{file}:{}", (chunk.origin)(row).line));

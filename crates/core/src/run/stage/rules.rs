@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray, types::Float64Type};
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, cast::AsArray, types::Float64Type};
 use arrow_buffer::BooleanBuffer;
 
 use crate::{
@@ -16,12 +16,18 @@ use crate::{
         target::{Resolved, required_columns},
     },
     sink::ValueCheck,
+    source::Chunk,
     spec::{OnMissingColumn, Pipeline},
     strategy::named_column,
 };
 
 /// The reason for each bad row, by its place in a chunk.
 pub(super) type Faults = BTreeMap<usize, String>;
+
+/// The column of a staging table that says whether a row leaves the target's column at `at` unchanged.
+pub(in crate::run) fn unchanged_flag(at: usize) -> Column {
+    Column::new(format!("_ml_unchanged_{at}"), ColumnType::Bool)
+}
 
 pub(super) struct Rules {
     /// What the source is asked for: the target's columns, then the delete column unless it is one of them.
@@ -30,6 +36,8 @@ pub(super) struct Rules {
     demands: Vec<Demands>,
     /// With its place among `columns`.
     delete_column: Option<(usize, DeleteColumn)>,
+    /// The places of the columns whose values the source may leave unchanged.
+    pub may_be_unchanged: Vec<usize>,
     target_name: String,
     /// Whether a batch may lack columns that are not required.
     may_lack: bool,
@@ -74,6 +82,7 @@ impl Rules {
             demands: demands.collect(),
             delete_column: delete_column.map(|deletes| (find_or_add(&mut columns, &deletes.column), deletes)),
             columns,
+            may_be_unchanged: resolved.may_be_unchanged.clone(),
             target_name: target.name.clone(),
             may_lack: pipeline.intake.sparse
                 || pipeline.target.on_missing_column == OnMissingColumn::FillNull,
@@ -125,11 +134,27 @@ impl Rules {
         }
     }
 
+    /// Which rows of `chunk` leave the column at `at` unchanged, if it says so of any.
+    pub(super) fn unchanged<'c>(&self, chunk: &'c Chunk, at: usize) -> Option<&'c BooleanArray> {
+        chunk.unchanged.iter().find(|(name, _)| *name == self.columns[at].name).map(|(_, flags)| flags)
+    }
+
     /// The first fault of each row that has one, given which rows are [`deletes`](Self::deletes).
-    pub(super) fn faults(&self, rows: &RecordBatch, deletes: &BooleanBuffer) -> Faults {
-        let mut faults = Faults::new();
+    pub(super) fn faults(&self, chunk: &Chunk, deletes: &BooleanBuffer) -> Faults {
+        let (rows, mut faults) = (&chunk.rows, Faults::new());
         for (at, array) in rows.columns().iter().enumerate().take(self.demands.len()) {
-            self.add_null_faults(at, array, deletes, &mut faults);
+            let unchanged = self.unchanged(chunk, at).map(BooleanArray::values);
+            for row in
+                unchanged.filter(|_| !self.can_be_filled(at)).into_iter().flat_map(BooleanBuffer::set_indices)
+            {
+                let reason = format!(
+                    "column {} is left unchanged, but every row needs it",
+                    quoted(&self.columns[at].name)
+                );
+                faults.entry(row).or_insert(reason);
+            }
+            let needs_no_value = unchanged.map_or_else(|| deletes.clone(), |unchanged| unchanged | deletes);
+            self.add_null_faults(at, array, &needs_no_value, &mut faults);
             self.add_value_faults(at, array, &mut faults);
         }
         if let Some((at, deletes)) = &self.delete_column {
@@ -140,11 +165,23 @@ impl Rules {
         faults
     }
 
-    fn add_null_faults(&self, at: usize, array: &ArrayRef, deletes: &BooleanBuffer, faults: &mut Faults) {
+    /// A value that says where a row belongs is needed before any stored one can be looked up.
+    fn can_be_filled(&self, at: usize) -> bool {
+        let Demands { required, is_partition, is_group, .. } = &self.demands[at];
+        self.may_be_unchanged.contains(&at) && required.is_none() && !is_partition && !is_group
+    }
+
+    fn add_null_faults(
+        &self,
+        at: usize,
+        array: &ArrayRef,
+        needs_no_value: &BooleanBuffer,
+        faults: &mut Faults,
+    ) {
         let (reason, nulls) = match (&self.demands[at], array.nulls().map(|present| !present.inner())) {
             (Demands { required: Some(reason), .. }, Some(nulls)) => (reason.as_str(), nulls),
             (Demands { not_null: true, .. }, Some(nulls)) => {
-                ("the table refuses NULL there", &nulls & &!deletes)
+                ("the table refuses NULL there", &nulls & &!needs_no_value)
             }
             _ => return,
         };

@@ -1,18 +1,20 @@
 //! A batch in the sink, on its way to the strategy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     Batch, Error, Result, Target,
     data::Column,
     error::quoted,
     partition::Partition,
-    plan::{Check, PartitionSet, Query, RESERVED_PREFIX, Write},
+    plan::{Check, DELETED, PartitionSet, Query, ROW, Write},
+    run::read::with_structs_of,
 };
 
 /// The rows, and what was learned of them on the way.
 pub(in crate::run) struct Staged {
-    /// The accepted rows: the target's columns, then the delete flag and the row number.
+    /// The accepted rows: the target's columns, then the delete flag, the row number, and an
+    /// [`unchanged_flag`](super::unchanged_flag) for each column in [`Facts::unchanged`].
     pub rows: Query,
     pub facts: Facts,
     /// Puts the bad rows in quarantine, if there are any.
@@ -26,15 +28,27 @@ pub(in crate::run) struct Staged {
 pub(in crate::run) struct Facts {
     pub accepted: u64,
     pub rejected: u64,
-    pub(super) deletes: u64,
+    pub deletes: u64,
     pub(super) keys_are_unique: bool,
     pub(super) has_null_group: bool,
     pub(super) partitions: BTreeSet<Partition>,
     /// The least and the greatest position in the partition column.
     pub extent: Option<[i64; 2]>,
+    /// The places of the columns that some row leaves unchanged.
+    pub unchanged: BTreeSet<usize>,
+    /// The source's warnings: for each text, the same with the place where it was first given.
+    pub warnings: BTreeMap<String, String>,
 }
 
 impl Facts {
+    pub(super) fn add_warning(&mut self, file: &str, line: Option<u64>, text: String) {
+        const MOST: usize = 10;
+        if self.warnings.len() < MOST {
+            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+            self.warnings.entry(text).or_insert_with_key(|text| format!("{file}{line}: {text}"));
+        }
+    }
+
     pub(super) fn add_position(&mut self, position: Option<i64>) {
         let Some(position) = position else { return };
         let [least, greatest] = self.extent.unwrap_or([position; 2]);
@@ -55,12 +69,13 @@ impl Facts {
 impl Staged {
     /// The batch as a strategy sees it.
     pub(in crate::run) fn batch(&self, target: &Target, named: Option<&PartitionSet>) -> Batch {
-        let own = self.rows.columns().iter().filter(|column| column.name.starts_with(RESERVED_PREFIX));
+        let own = self.rows.columns().iter().filter(|column| [DELETED, ROW].contains(&column.name.as_str()));
         let columns: Vec<Column> = target.columns.iter().chain(own).cloned().collect();
         let found =
             target.partitioning.as_ref().map(|by| PartitionSet::new(by, self.facts.partitions.clone()));
         Batch {
-            rows: self.rows.clone().select(&columns),
+            // With no rows, the target has not gained the fields that the batch was staged with.
+            rows: with_structs_of(&columns, self.rows.clone()).select(&columns),
             // A named partition may only look empty because its rows were rejected.
             partitions: named.filter(|_| self.facts.rejected == 0).cloned().or(found),
             has_deletes: self.facts.deletes > 0,

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use super::{
     collector::{Collector, staged_columns},
     rejects::{self, Tolerance},
-    rules::Rules,
+    rules::{Rules, unchanged_flag},
     staged::{Facts, Staged},
 };
 use crate::{
@@ -145,11 +145,13 @@ fn staged(table: Query, facts: Facts, resolved: &Resolved) -> Staged {
             (Column::new(name, ty), if has_column(table.columns(), name) { col(name) } else { constant })
         },
     );
+    let flags =
+        facts.unchanged.iter().map(|&at| unchanged_flag(at)).map(|flag| (flag.clone(), col(flag.name)));
     let has_rejects = facts.rejected > 0;
     let accepted = if has_rejects { table.clone().filter(rejects::is_accepted()) } else { table.clone() };
     Staged {
         checks: columns.iter().filter_map(|column| nested_values_fit(&accepted, column)).collect(),
-        rows: accepted.project(users.chain(own)),
+        rows: accepted.project(users.chain(own).chain(flags)),
         rejects: has_rejects.then(|| rejects::quarantine(&table, &resolved.stored.ledger.tables.rejects)),
         facts,
     }

@@ -1,15 +1,16 @@
 //! Which columns a target has: the table's first, then declared ones, then inferred ones.
-//! A stored column keeps its place and its type, whatever the pipeline declares.
+//! A stored column keeps its place and its type, whatever the pipeline declares, but may [gain fields](growth).
 
 use std::collections::HashMap;
 
-use super::inference;
+use super::{growth, inference};
 use crate::{
     Error, Result,
     data::{Column, ColumnType, find_column, fold_name, same_name},
     error::{listed, quoted},
     plan::RESERVED_PREFIX,
     run::delete_column,
+    sink::Abilities,
     source::FoundColumn,
     spec::{OnSchemaChange, Pipeline},
 };
@@ -18,7 +19,9 @@ use crate::{
 pub(in crate::run) fn known_columns(pipeline: &Pipeline, stored: &[Column]) -> Vec<Column> {
     let mut known = stored.to_vec();
     let flag = pipeline.intake.delete_column.iter().map(|name| delete_column::unstored(pipeline, name, None));
-    for column in flag.chain(pipeline.target.columns.iter().cloned()) {
+    let formatted =
+        pipeline.source.formats.iter().map(|(name, format)| Column::new(name, format.column_type()));
+    for column in flag.chain(pipeline.target.columns.iter().cloned()).chain(formatted) {
         if find_column(&known, &column.name).is_none() {
             known.push(column);
         }
@@ -43,14 +46,20 @@ pub(super) fn resolve_columns(
     pipeline: &Pipeline,
     stored: Option<&[Column]>,
     found: &[FoundColumn],
+    abilities: Abilities,
 ) -> Result<(Vec<Column>, Vec<String>)> {
     let takes_new = stored.is_none() || pipeline.target.on_schema_change != OnSchemaChange::Ignore;
     let (mut new, mut warnings) =
         if takes_new { new_columns(pipeline, stored.unwrap_or_default(), found) } else { Default::default() };
     check_delete_column(pipeline, found, &new)?;
+    growth::grow(pipeline, &mut new, found);
+    let mut kept = stored.unwrap_or_default().to_vec();
+    if abilities.adds_fields {
+        growth::grow(pipeline, &mut kept, found);
+    }
     match stored {
-        Some(stored) => {
-            warnings.extend(warnings_about_stored(pipeline, stored));
+        Some(_) => {
+            warnings.extend(warnings_about_stored(pipeline, &kept));
             check_may_grow(pipeline, &new)?;
         }
         None => {
@@ -62,7 +71,7 @@ pub(super) fn resolve_columns(
         }
     }
     check_names(pipeline, &new)?;
-    Ok(([stored.unwrap_or_default(), &new].concat(), warnings))
+    Ok(([kept, new].concat(), warnings))
 }
 
 /// The batch's columns that the table lacks, and the warnings about their inferred types.
@@ -99,7 +108,9 @@ fn is_declared(pipeline: &Pipeline, column: &Column) -> bool {
 fn warnings_about_stored(pipeline: &Pipeline, stored: &[Column]) -> Vec<String> {
     let (mut warnings, in_table) = (Vec::new(), by_name(stored));
     for column in &pipeline.target.columns {
-        if let Some(kept) = in_table.get(&fold_name(&column.name)).filter(|kept| kept.ty != column.ty) {
+        if let Some(kept) =
+            in_table.get(&fold_name(&column.name)).filter(|kept| !growth::is_as_declared(kept, &column.ty))
+        {
             let (name, declared, kept) = (quoted(&column.name), &column.ty, &kept.ty);
             warnings.push(format!("{name} is declared as {declared}, but the table's type, {kept}, stays"));
         }
@@ -173,7 +184,9 @@ fn check_names(pipeline: &Pipeline, new: &[Column]) -> Result<()> {
             continue;
         };
         let error = Error::refused(format!("cannot add the column {}: {reason}", quoted(name)));
-        return Err(error.with_hint("rename it in the source, and under `target.columns` if it is declared"));
+        return Err(error.with_hint(
+            "give it another name under `source.rename`, and under `target.columns` if it is declared",
+        ));
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
-//! From the relations that exist to a layout, only by adding: tables, columns, indexes and views.
+//! From the relations that exist to a layout, only by adding: tables, columns, fields, indexes and views.
 
 use crate::{
     Error, Result,
-    data::{Column, find_column, same_name},
+    data::{Column, fields::has_grown, find_column, same_name},
     error::quoted,
     plan::{Index, Layout, RESERVED_PREFIX, Table, View},
     sink::{Catalog, Ddl, Relation},
@@ -14,7 +14,7 @@ pub(in crate::run) fn ddl(catalog: &Catalog, layout: &Layout, replaces_views: bo
     for table in &layout.tables {
         let found = catalog.get(&table.name);
         match found {
-            Some(found) => ddl.extend(add_columns(table, found)?),
+            Some(found) => ddl.extend(add_columns(table, found)?.into_iter().chain(add_fields(table, found))),
             None => ddl.push(Ddl::CreateTable(table.clone())),
         }
         ddl.extend(missing_index(table, found).map(|index| Ddl::CreateIndex(table.clone(), index)));
@@ -34,6 +34,14 @@ fn add_columns(table: &Table, found: &Relation) -> Result<Option<Ddl>> {
         return Err(Error::refused(message).with_hint("restore the column, or choose another target name"));
     }
     Ok((!new.is_empty()).then(|| Ddl::AddColumns(table.clone(), new)))
+}
+
+fn add_fields(table: &Table, found: &Relation) -> Option<Ddl> {
+    let structs = table.columns.iter().filter(|column| column.ty.has_fields());
+    let grown =
+        structs.filter(|new| find_column(&found.columns, &new.name).is_some_and(|old| has_grown(old, new)));
+    let grown: Vec<Column> = grown.cloned().collect();
+    (!grown.is_empty()).then(|| Ddl::AddFields(table.clone(), grown))
 }
 
 fn missing_index(table: &Table, found: Option<&Relation>) -> Option<Index> {

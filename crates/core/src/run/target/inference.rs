@@ -1,5 +1,6 @@
 //! The type of a new column that nobody declared. It is kept for good, so a doubtful one gets a warning.
 
+use super::advice::debezium_column;
 use crate::{
     data::{Column, ColumnType, same_name},
     error::quoted,
@@ -9,6 +10,9 @@ use crate::{
 
 /// The column for what the source `found`, given the part that it plays in the pipeline.
 pub(super) fn infer(pipeline: &Pipeline, found: &FoundColumn) -> Column {
+    if let Some(format) = pipeline.source.format_of(&found.name) {
+        return Column::new(&found.name, format.column_type());
+    }
     let partition = pipeline.target.partition_by.as_ref().filter(|by| same_name(&by.field, &found.name));
     let ty = match (partition, &found.ty) {
         // Text cannot be partitioned, so read the column as what it must be, and report what is not.
@@ -31,6 +35,10 @@ pub(super) fn infer(pipeline: &Pipeline, found: &FoundColumn) -> Column {
 pub(super) fn warning(pipeline: &Pipeline, found: &FoundColumn, ty: &ColumnType) -> Option<String> {
     let is_key = pipeline.target.primary_key.iter().any(|key| same_name(key, &found.name));
     let is_group = pipeline.intake.replace_by.iter().any(|name| same_name(name, &found.name));
+    let is_as_found = *ty == found.ty.clone().unwrap_or(ColumnType::String);
+    if let Some(doubt) = found.doubt.as_ref().filter(|_| is_as_found) {
+        return Some(format!("{} {doubt}", quoted(&found.name)));
+    }
     let reason = match ty {
         ColumnType::Float64 | ColumnType::Numeric if is_key && pipeline.intake.keyed => {
             "is in the key, where 1.1 would be the same as 1.10".into()
@@ -38,6 +46,8 @@ pub(super) fn warning(pipeline: &Pipeline, found: &FoundColumn, ty: &ColumnType)
         ColumnType::Float64 | ColumnType::Numeric if is_group => {
             "is in `replace_by`, where 1.1 would be the same as 1.10".into()
         }
+        // A position in a log is text of one width.
+        _ if debezium_column(pipeline, "_position").as_ref() == Some(&found.name) => return None,
         ColumnType::String if is_order_by(pipeline, &found.name) => {
             format!("is the `{}`, where 10 would lose to 9", pipeline.intake.order_option)
         }

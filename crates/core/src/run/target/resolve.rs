@@ -2,6 +2,7 @@
 //! All that can be refused without reading a row is refused here.
 
 use super::{
+    advice::advice,
     columns::{missing_delete_column, resolve_columns},
     defaults::self_filled,
     destination::{Destination, admit},
@@ -27,12 +28,15 @@ pub(in crate::run) struct Resolved {
     pub old_columns: Option<Vec<Column>>,
     /// The table's columns that are not among the target's, because the table fills them itself.
     pub left_out: Vec<String>,
+    /// The places among the target's columns of those whose values the batch may leave unchanged.
+    pub may_be_unchanged: Vec<usize>,
     /// The partitions that the user named.
     pub named: Option<PartitionSet>,
     pub warnings: Vec<String>,
 }
 
-/// `found` are the columns of the batch, which messages call `description`.
+/// `found` are the columns of the batch, which messages call `description`. The warnings about `idle_entries`
+/// of the mapping are given if the batch brings a column, which may be the one that they were meant for.
 #[tracing::instrument(skip_all)]
 pub(in crate::run) async fn resolve(
     sink: &mut dyn Sink,
@@ -41,9 +45,15 @@ pub(in crate::run) async fn resolve(
     stored: &Stored,
     found: &[FoundColumn],
     description: &str,
+    idle_entries: &[String],
 ) -> Result<Resolved> {
     let mut old_columns = stored.relations.columns(pipeline);
-    let (mut columns, mut warnings) = resolve_columns(pipeline, old_columns.as_deref(), found)?;
+    let (mut columns, mut warnings) =
+        resolve_columns(pipeline, old_columns.as_deref(), found, sink.abilities())?;
+    if old_columns.as_ref() != Some(&columns) {
+        warnings.extend_from_slice(idle_entries);
+    }
+    warnings.extend(advice(pipeline, old_columns.as_deref(), &columns, found));
     warnings.extend(missing_delete_column(pipeline, found).filter(|_| !stored.is_laid_out()));
     let target = pipeline.target_with(columns.clone()).map_err(|error| error.at(description))?;
     let mut destination = Destination::new(pipeline, target)?;
@@ -63,7 +73,12 @@ pub(in crate::run) async fn resolve(
     if let Some(old) = old_columns.as_ref().filter(|_| pipeline.intake.snapshot.is_some()) {
         check_belongs(found, old).map_err(|error| error.at(description))?;
     }
-    Ok(Resolved { stored, destination, old_columns, left_out, named, warnings })
+    let may_be_unchanged = (found.iter().filter(|found| found.may_be_unchanged))
+        .filter_map(|found| {
+            destination.target.columns.iter().position(|column| same_name(&column.name, &found.name))
+        })
+        .collect();
+    Ok(Resolved { stored, destination, old_columns, left_out, may_be_unchanged, named, warnings })
 }
 
 /// Refuses a load whose home table is missing, where it must not simply be made.

@@ -165,6 +165,7 @@ impl Failure {
                 Self { kind: FailureKind::NoReply, ..failure }
             }
             408 if is_unexplained => Self { kind: FailureKind::NoReply, ..failure },
+            412 => Self { kind: FailureKind::Stale, ..failure },
             429 if is_unexplained => Self { kind: FailureKind::RateLimit, ..failure },
             404 | 410 if is_unexplained => Self { kind: FailureKind::NotFound, ..failure },
             401 => Self { hint: SIGN_IN, ..failure },

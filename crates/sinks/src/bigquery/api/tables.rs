@@ -5,13 +5,19 @@ use std::time::Duration;
 use gcp_bigquery_client::model::{
     clustering::Clustering, range_partitioning::RangePartitioning, time_partitioning::TimePartitioning,
 };
-use mergeline_core::sink::{Relation, RelationKind};
-use reqwest::Method;
+use mergeline_core::{
+    data::Column,
+    sink::{Relation, RelationKind},
+};
+use reqwest::{Method, header::IF_MATCH};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value as Json, json};
 
 use super::{Api, Failure, FailureKind, or_missing};
-use crate::bigquery::{names::TableId, schema::Schema};
+use crate::bigquery::{
+    names::TableId,
+    schema::{self, Schema},
+};
 
 const INGESTION_TIME: &str = "_PARTITIONTIME";
 
@@ -84,6 +90,21 @@ impl Api {
             Err(failure) if failure.kind != FailureKind::Duplicate => Err(failure),
             _ => Ok(()),
         }
+    }
+
+    /// Gives the struct `columns` of a table the fields that they lack. The call fails, and the run starts
+    /// again, if a rival changes the table after it was read.
+    pub(in crate::bigquery) async fn add_fields(
+        &self,
+        id: &TableId,
+        columns: &[Column],
+    ) -> Result<(), Failure> {
+        self.stop_if_interrupted()?;
+        let mut table: Json = self.fetch(|| self.request(Method::GET, &id.path())).await?;
+        schema::add_fields(&mut table["schema"]["fields"], columns);
+        let (version, patch) = (table["etag"].as_str().unwrap_or("*"), json!({"schema": table["schema"]}));
+        let request = || self.request(Method::PATCH, &id.path()).header(IF_MATCH, version).json(&patch);
+        self.fetch::<IgnoredAny>(request).await.map(drop)
     }
 
     /// Drops a table or view, if it exists.

@@ -4,7 +4,10 @@
 //! then have exactly the columns that it was planned for.
 
 use futures_util::future::try_join_all;
-use mergeline_core::{CrashPoint, Error, ErrorKind, Result, quoted, sink::Commit};
+use mergeline_core::{
+    CrashPoint, Error, ErrorKind, Result, quoted,
+    sink::{Commit, Ddl},
+};
 
 use super::warnings::warnings;
 use crate::bigquery::{
@@ -16,6 +19,11 @@ use crate::bigquery::{
 pub(super) async fn run(session: &mut Session, commit: &Commit, ddl: &DdlScript) -> Result<()> {
     session.api.create_dataset_if_missing().await?;
     send(session, commit, &ddl.tables).await?;
+    for change in &commit.ddl {
+        if let Ddl::AddFields(table, columns) = change {
+            session.api.add_fields(&session.config.table_id(&table.name), columns).await?;
+        }
+    }
     verify_schema(session, commit).await?;
     if !ddl.views.is_empty() {
         send(session, commit, &ddl.views).await?;

@@ -34,12 +34,12 @@ impl Writer {
 
     /// The statements that [`commit`](Self::commit) would send.
     pub(super) fn render(&self, session: &Session, commit: &Commit) -> Result<Script> {
-        let DdlScript { tables, views } = DdlScript::new(session.dialect(), commit)?;
+        let DdlScript { tables, patches, views } = DdlScript::new(session.dialect(), commit)?;
         let writes = match self {
             Self::Transactions(writer) => vec![writer.script(session, commit)?.sql],
             Self::Jobs(_) => without_dml::render(session, commit)?,
         };
-        Ok([tables, views, writes].concat())
+        Ok([tables, patches, views, writes].concat())
     }
 
     pub(super) async fn commit(&mut self, session: &mut Session, commit: &Commit) -> Result<Receipt> {

@@ -85,7 +85,9 @@ fn scalar_tests(sql: &str, converted: &str, from: &Column, to: &Column) -> Vec<S
         ("STRING", _) | (_, "STRING" | "JSON") => Some(format!("{converted} IS NULL")),
         (back, _) => Some(format!("SAFE_CAST({converted} AS {back}) != {sql}")),
     };
-    let bounds = to.native.iter().flat_map(|native| &native.bounds);
+    let digits = to.ty.digits().filter(|_| to.ty != ColumnType::Numeric);
+    let own = digits.map(|(precision, scale)| Bound::Decimal(precision, scale));
+    let bounds = to.native.iter().flat_map(|native| &native.bounds).chain(&own);
     changes.into_iter().chain(bounds.filter_map(|bound| exceeds(converted, bound))).collect()
 }
 

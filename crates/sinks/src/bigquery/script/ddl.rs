@@ -15,6 +15,8 @@ use crate::bigquery::{limits::clustering, names::identifier, schema::column_type
 pub(in crate::bigquery) struct DdlScript {
     /// Creates the state table, then the others, and adds columns. A rival may have got there first.
     pub tables: Vec<String>,
+    /// Comments that stand for the calls which add fields to structs. No statement can do that.
+    pub patches: Vec<String>,
     /// Creates or replaces views, once the tables are known to be as planned.
     pub views: Vec<String>,
 }
@@ -22,7 +24,8 @@ pub(in crate::bigquery) struct DdlScript {
 impl DdlScript {
     pub(in crate::bigquery) fn new(dialect: GoogleSql<'_>, commit: &Commit) -> Result<Self> {
         state::refuse_other_mode(commit, dialect.config.dml)?;
-        let mut script = Self { tables: create_state(dialect, commit)?, views: Vec::new() };
+        let mut script =
+            Self { tables: create_state(dialect, commit)?, patches: Vec::new(), views: Vec::new() };
         for ddl in &commit.ddl {
             match ddl {
                 Ddl::CreateTable(table) => script.tables.push(create_table(dialect, table)?),
@@ -42,6 +45,13 @@ impl DdlScript {
                         .views
                         .push(format!("CREATE OR REPLACE VIEW {} AS\n{query}", dialect.path(&view.name)));
                 }
+                Ddl::AddFields(table, columns) => script.patches.extend(columns.iter().map(|column| {
+                    format!(
+                        "-- through tables.patch, {} gets {}",
+                        dialect.path(&table.name),
+                        declaration(column)
+                    )
+                })),
                 Ddl::CreateIndex(..) => {}
                 _ => return Err(unsupported(ddl)),
             }

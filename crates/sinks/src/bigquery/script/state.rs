@@ -12,6 +12,8 @@ use mergeline_core::{
     sink::{Commit, Ddl, Relation, RelationKind},
 };
 
+use crate::bigquery::schema::{column_type, find_column, value_type};
+
 /// Of a target written by transactions: how many columns its tables had at the last commit.
 ///
 /// A transaction cannot see DDL. If it finds more here than it planned for, a rival has added a column
@@ -70,6 +72,11 @@ impl<'a> ExpectedSchema<'a> {
                     tables.entry(&table.name).or_insert_with(|| table.columns.clone());
                 }
                 Ddl::AddColumns(table, more) => tables.entry(&table.name).or_default().extend(more.clone()),
+                Ddl::AddFields(table, grown) => {
+                    let columns = tables.entry(&table.name).or_default();
+                    columns.retain(|column| find_column(grown, &column.name).is_none());
+                    columns.extend(grown.clone());
+                }
                 Ddl::CreateView(view) => views.push(&view.name),
                 _ => {}
             }
@@ -86,14 +93,22 @@ impl<'a> ExpectedSchema<'a> {
         match (found, self.tables.get(name)) {
             (None, wanted) => wanted.is_none(),
             (Some(found), Some(wanted)) if found.kind == RelationKind::Table => {
-                types_by_name(&found.columns) == types_by_name(wanted)
+                let found: BTreeMap<String, &Column> =
+                    found.columns.iter().map(|column| (column.name.to_lowercase(), column)).collect();
+                found.len() == wanted.len()
+                    && wanted.iter().all(|wanted| {
+                        found.get(&wanted.name.to_lowercase()).is_some_and(|found| serves(found, wanted))
+                    })
             }
             (Some(found), _) => found.kind == RelationKind::View && self.views.contains(&name),
         }
     }
 }
 
-/// In lower case, since BigQuery ignores it in the names of columns and fields.
-fn types_by_name(columns: &[Column]) -> BTreeMap<String, String> {
-    columns.iter().map(|column| (column.name.to_lowercase(), column.ty.to_string().to_lowercase())).collect()
+/// Whether `found` has the type of `wanted`, or that without its measures. BigQuery ignores letter case in
+/// the names of fields.
+fn serves(found: &Column, wanted: &Column) -> bool {
+    let declared = column_type(found).to_lowercase();
+    found.ty == wanted.ty
+        || [column_type(wanted), value_type(wanted)].iter().any(|ty| ty.to_lowercase() == declared)
 }

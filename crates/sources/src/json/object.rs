@@ -12,13 +12,24 @@ use crate::limits::MAX_COLUMNS;
 
 /// A JSON string, borrowed unless it has escapes.
 #[derive(Deserialize)]
-pub(super) struct Str<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+struct Str<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// The text of the JSON string `json`, unless it is another value or has half of a surrogate pair.
+#[inline]
+pub(super) fn unquoted(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') {
+        serde_json::from_str(json).ok().map(|Str(text)| text)
+    } else {
+        Some(inner.into())
+    }
+}
 
 /// Keys and their values, in order.
-pub(super) type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
+pub(crate) type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
 
 /// Fills `members` from the object `json`, up to one more than the limit on columns.
-pub(super) fn split<'a>(json: &'a str, members: &mut Members<'a>) -> serde_json::Result<()> {
+pub(crate) fn split<'a>(json: &'a str, members: &mut Members<'a>) -> serde_json::Result<()> {
     members.clear();
     let mut parser = serde_json::Deserializer::from_str(json);
     parser.deserialize_map(Collect(members))?;

@@ -1,4 +1,4 @@
-//! Turns whatever goes wrong in the Parquet library into a refusal.
+//! Turns whatever goes wrong in the library of a binary format into a refusal.
 
 use std::{
     cell::Cell,
@@ -11,7 +11,7 @@ use mergeline_core::{Error, Result, quoted};
 use crate::input::Input;
 
 /// Calls the library, which panics on some damaged files. Such a panic is an error, and prints nothing.
-pub(super) fn guarded<T, E>(input: &Input, decode: impl FnOnce() -> Result<T, E>) -> Result<T>
+pub(crate) fn guarded<T, E>(input: &Input, format: &str, decode: impl FnOnce() -> Result<T, E>) -> Result<T>
 where
     E: std::error::Error + Send + Sync + 'static,
 {
@@ -32,14 +32,14 @@ where
         Ok(Ok(value)) => Ok(value),
         Ok(Err(error)) => {
             let reason = quoted(error.to_string().rsplit("error: ").next().unwrap_or_default());
-            Err(unreadable(input, &reason).caused_by(error))
+            Err(unreadable(input, format, &reason).caused_by(error))
         }
-        Err(_) => Err(unreadable(input, "its data contradicts its metadata")),
+        Err(_) => Err(unreadable(input, format, "its data contradicts its metadata")),
     }
 }
 
-fn unreadable(input: &Input, reason: &str) -> Error {
-    input.refuse(format!("cannot read the file as Parquet: {reason}")).with_hint(
+pub(crate) fn unreadable(input: &Input, format: &str, reason: &str) -> Error {
+    input.refuse(format!("cannot read the file as {format}: {reason}")).with_hint(
         "it may be cut short, damaged, or of another `source.format`; if it is compressed as a whole, unpack it",
     )
 }
