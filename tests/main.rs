@@ -15,6 +15,7 @@ mod finding_files;
 mod hints;
 mod inputs;
 mod logs;
+mod mapping;
 mod modes;
 mod own_columns;
 mod ownership;

@@ -32,7 +32,7 @@ pub(crate) struct Context<'a> {
 static DATE_FORMATS: LazyLock<Vec<(String, Pattern)>> = LazyLock::new(|| {
     let numeric = ["%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"];
     let numeric = ["/", "-", "."].into_iter().flat_map(|mark| numeric.map(|date| date.replace('/', mark)));
-    let others = ["%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%b-%Y", "%d-%b-%y", "%Y%m%d", "%Y年%m月%d日"];
+    let others = ["%Y%m%d", "%Y%m%d%H%M%S", "%Y年%m月%d日"];
     let dates: Vec<String> = numeric.chain(others.map(String::from)).collect();
     let patterns = ["", " %I:%M %p", " %I:%M:%S %p"]
         .into_iter()

@@ -113,12 +113,11 @@ impl Guess {
         }
     }
 
-    /// The widest decimal with the schema's scale, if `numeric` would not hold all that the schema allows.
+    /// The widest decimal with the schema's scale, if that is finer than `numeric`'s.
     fn decimal(&self) -> Option<ColumnType> {
         let (whole, scale) = self.digits;
-        let is_needed =
-            ColumnType::decimal(whole.saturating_add(scale), scale)?.widened() != ColumnType::Numeric;
-        ColumnType::decimal(38, scale).filter(|_| is_needed)
+        ColumnType::decimal(38, scale)
+            .filter(|_| scale > text::NUMERIC_SCALE && whole.saturating_add(scale) <= 38)
     }
 
     pub(crate) fn before_text(&self) -> Option<ColumnType> {

@@ -195,6 +195,9 @@ fn document_cause(ty: &ColumnType, value: &str, context: &Context) -> Option<Fau
             Fault::new(format!("has the unknown field {}", quoted(&path)))
                 .with_hint(context.for_unknown_field(&path)),
         ),
+        None if value.split('"').any(|text| text.contains(':') && is_far(text)) => {
+            Some(Fault::new(format!("holds a time that {FAR}")))
+        }
         None => value.starts_with(['{', '[']).then(|| Fault::new("holds a value of another type")),
     }
 }

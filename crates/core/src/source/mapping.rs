@@ -58,8 +58,14 @@ impl Mapping {
 
     /// Whether a field of the source's column `name` becomes a column, whose type a survey should then find.
     pub fn lifts_from(&self, name: &str) -> bool {
-        let mut dotted = self.renamed.iter().filter(|(path, _)| path.contains('.'));
-        dotted.any(|(path, _)| self.below(path, name).is_some_and(|field| !field.is_empty()))
+        self.lifts(name).next().is_some()
+    }
+
+    /// The paths within the source's column `name` that become columns, each with its new name.
+    pub(crate) fn lifts(&self, name: &str) -> impl Iterator<Item = (&str, &str)> {
+        let dotted = self.renamed.iter().filter(|(path, _)| path.contains('.'));
+        let within = dotted.filter_map(move |(path, new)| Some((self.below(path, name)?, new.as_str())));
+        within.filter(|(field, _)| !field.is_empty())
     }
 
     pub(crate) fn changes_nothing(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The keys under `source:` that reshape a batch, whichever source it comes from, and the rules among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -11,7 +11,7 @@ use super::{
     forms::scalar_text,
 };
 use crate::{
-    data::{ColumnType, Value, fold_name},
+    data::{ColumnType, Value, fold_name, same_name},
     error::quoted,
 };
 
@@ -104,28 +104,21 @@ pub(super) fn check(
     add: &[(String, Added)],
     problems: &mut Problems,
 ) {
-    let old_names = rename.keys().map(|name| ("source.rename", name));
-    if let Some((key, name)) =
-        repeated(old_names.chain(exclude.iter().map(|name| ("source.exclude", name))), rename.len())
-    {
-        problems.say(&key_path(key), format!("{} is already under `rename`, by its old name", quoted(name)));
+    // A field may be both lifted and taken out of its struct.
+    let mut columns = exclude.iter().filter(|path| !path.contains('.'));
+    if let Some(name) = columns.find(|name| rename.keys().any(|old| same_name(old, name))) {
+        problems.say(&key_path("source.exclude"), format!("{} is already under `rename`", quoted(name)));
     }
-    let new_names = rename.values().map(|name| ("source.rename", name));
-    if let Some((key, name)) =
-        repeated(new_names.chain(add.iter().map(|(name, _)| ("source.add", name))), usize::MAX)
-    {
+    if let Some(name) = repeated(rename.keys()) {
+        problems.say(&key_path("source.rename"), format!("{} is renamed twice", quoted(name)));
+    }
+    if let Some(name) = repeated(rename.values().chain(add.iter().map(|(name, _)| name))) {
+        let key = if repeated(rename.values()).is_some() { "source.rename" } else { "source.add" };
         problems.say(&key_path(key), format!("two columns would be named {}", quoted(name)));
     }
 }
 
-/// The first of `names` that repeats one among the first `count`, with its key.
-fn repeated<'a>(
-    names: impl Iterator<Item = (&'a str, &'a String)>,
-    count: usize,
-) -> Option<(&'a str, &'a String)> {
-    let mut places = BTreeMap::new();
-    names.enumerate().find_map(|(at, entry)| {
-        let first = *places.entry(fold_name(entry.1)).or_insert(at);
-        (first < at && first < count).then_some(entry)
-    })
+fn repeated<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !seen.insert(fold_name(name)))
 }

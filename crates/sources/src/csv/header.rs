@@ -5,7 +5,7 @@
 
 use mergeline_core::{
     Error, Result,
-    data::{ColumnType, same_name},
+    data::ColumnType,
     quoted,
     spec::{Format, suggest},
 };
@@ -13,6 +13,7 @@ use mergeline_core::{
 use super::{
     candidate::{Candidate, Head, SEARCHED_BYTES, missing},
     dialect::{Dialect, parse_delimiter},
+    headless,
     reading::Reading,
     title,
 };
@@ -59,13 +60,12 @@ impl Header {
             may_be_spaced: given.is_none(),
             mapping: &scan.request.mapping,
         };
-        if let Some(names) = &reading.csv.header {
-            let header = Self::given(names, &head, scan).map_err(|error| error.at(&scan.input.name))?;
-            return Ok(Self { next_line: text.line(), ..header });
-        }
-        let found = match scan.header_names {
-            [] => title::line_below(&head, scan)?,
-            wanted => search(&head, wanted),
+        let found = match (&reading.csv.header, scan.header_names) {
+            (Some(names), _) => {
+                Some(headless::header(names, &head, scan).map_err(|error| error.at(&scan.input.name))?)
+            }
+            (None, []) => title::line_below(&head, scan)?,
+            (None, wanted) => search(&head, wanted),
         };
         let found = found.ok_or_else(|| no_header(head.text, scan))?;
         text.advance(found.start);
@@ -79,44 +79,7 @@ impl Header {
             names: found.names,
             fields: found.fields,
             raw: line.text,
-            next_line: text.line() + 1,
-        })
-    }
-
-    /// The header that the option gives. Its dialect is that in which the first line has as many fields.
-    fn given(names: &[String], head: &Head, scan: &Scan) -> Result<Self> {
-        let names: Vec<String> = names.iter().map(|name| name.trim().to_owned()).collect();
-        check_columns(names.len())?;
-        if let Some(name) = missing(&names, scan.header_names, head.mapping).first() {
-            let error = Error::refused(format!(
-                "`source.header` has no column {}; {}",
-                quoted(name),
-                suggest(name, &names)
-            ));
-            return Err(hive::hint_for(name, scan).into_iter().fold(error, Error::with_hint));
-        }
-        let first_lines = head
-            .dialects
-            .iter()
-            .filter_map(|dialect| Head { dialects: vec![dialect.clone()], ..*head }.candidates(&[]).next());
-        let first = first_lines.min_by_key(|line| line.fields.abs_diff(names.len()));
-        if first.as_ref().is_some_and(|line| {
-            names.len() == line.names.len() && names.iter().zip(&line.names).all(|(a, b)| same_name(a, b))
-        }) {
-            let lines = scan.options.skip_lines + 1;
-            return Err(Error::refused(
-                "the file has a header, although `source.header` is for files with none",
-            )
-            .with_hint(format!("remove the option, or set `source.skip_lines: {lines}`")));
-        }
-        Ok(Self {
-            dialect: first.map_or_else(|| head.dialects[0].clone(), |line| line.dialect),
-            index: index_of(&names, scan)?,
-            fields: names.len(),
-            names,
-            raw: String::new(),
-            next_line: 0,
-            warning: None,
+            next_line: text.line() + u64::from(reading.csv.header.is_none()),
         })
     }
 }
@@ -225,7 +188,8 @@ impl Candidate {
     fn warning(&self, is_guessed: bool, scan: &Scan) -> Option<String> {
         let request = scan.request;
         if request.stored.is_empty() {
-            let value = self.names.iter().find(|name| self.matches == 0 && title::is_value(name, scan))?;
+            let is_by_shape = scan.header_names.is_empty() && scan.options.csv.header.is_none();
+            let value = self.names.iter().find(|name| is_by_shape && title::is_value(name, scan))?;
             return Some(format!(
                 "the header has {}, which looks like a value; {NAME_THE_COLUMNS}",
                 scan.quoted(value)

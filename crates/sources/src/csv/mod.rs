@@ -5,6 +5,7 @@ mod dialect;
 mod faults;
 mod general;
 mod header;
+mod headless;
 mod reading;
 mod redact;
 mod standard;

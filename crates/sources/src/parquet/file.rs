@@ -32,6 +32,7 @@ use parquet::{
 
 use super::{
     depth::schema_depth,
+    mend::{mended, without_extras},
     node::{Node, with_views},
 };
 use crate::{
@@ -67,7 +68,8 @@ impl<'a> ParquetFile<'a> {
         let footer = guarded(input, FORMAT, || decode_footer(&bytes, None))?;
         let leaves = footer.file_metadata().schema_descr_ptr();
         check_columns(leaves.num_columns()).map_err(|error| error.at(&input.name))?;
-        let metadata = guarded(input, FORMAT, || plan_decoding(&bytes, footer))?;
+        let data_end = file.len().saturating_sub((bytes.len() + FOOTER_SIZE) as u64) as i64;
+        let metadata = guarded(input, FORMAT, || plan_decoding(&bytes, footer, data_end))?;
         let columns: Arc<[_]> = Node::fields(metadata.schema().fields(), &mut leaves.columns().iter()).into();
         let mut index = Names::default();
         for (at, (name, _)) in columns.iter().enumerate() {
@@ -200,11 +202,16 @@ fn decode_footer(bytes: &[u8], schema: Option<SchemaDescriptor>) -> Result<Parqu
     if let Some(schema) = schema {
         options.set_schema(Arc::new(schema));
     }
-    ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options))
+    let decode = |bytes: &[u8]| ParquetMetaDataReader::decode_metadata_with_options(bytes, Some(&options));
+    decode(bytes).or_else(|error| without_extras(bytes).and_then(|plain| decode(&plain).ok()).ok_or(error))
 }
 
 /// Chooses the Arrow types. The writer's own choices, such as dictionaries, are left out of it.
-fn plan_decoding(bytes: &[u8], mut footer: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
+fn plan_decoding(
+    bytes: &[u8],
+    mut footer: ParquetMetaData,
+    data_end: i64,
+) -> Result<ArrowReaderMetadata, ParquetError> {
     let schema = footer.file_metadata().schema_descr();
     if schema.columns().iter().any(|leaf| leaf.physical_type() == Physical::INT96) {
         footer =
@@ -212,7 +219,10 @@ fn plan_decoding(bytes: &[u8], mut footer: ParquetMetaData) -> Result<ArrowReade
     }
     let plain = parquet_to_arrow_schema(footer.file_metadata().schema_descr(), None)?;
     let schema = Schema::new(plain.fields().iter().map(with_views).collect::<Fields>());
-    ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new().with_schema(Arc::new(schema)))
+    ArrowReaderMetadata::try_new(
+        Arc::new(mended(footer, data_end)?),
+        ArrowReaderOptions::new().with_schema(Arc::new(schema)),
+    )
 }
 
 /// The library fits an INT96 into 64 bits, dropping either its nanoseconds or the years after 2262.

@@ -6,8 +6,10 @@
 mod cast;
 mod depth;
 mod file;
+mod mend;
 mod node;
 mod render;
+mod thrift;
 
 use std::sync::Arc;
 

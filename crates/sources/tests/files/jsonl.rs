@@ -1,4 +1,4 @@
-//! JSON Lines.
+//! JSON Lines, and arrays of objects.
 
 use mergeline_core::source::Record;
 
@@ -26,11 +26,11 @@ fn a_line_that_does_not_fit_is_a_bad_row() {
     for (line, words) in [
         (r#"{"id":2"#, "not valid JSON"),
         (r#"{"id":2} {"id":3}"#, "trailing characters"),
-        (r#"{"id":NaN}"#, "put it in quotes"),
+        (r#"{"id":NaN}"#, "null_if"),
         ("[2]", "not a JSON object"),
         (r#"{"id":2,"ID":3}"#, "twice"),
         (r#"{"":2}"#, "empty"),
-        (r#"{"id":""}"#, "looks like string"),
+        (r#"{"id":"x"}"#, "looks like string"),
         (r#"{"s":{}}"#, "looks like json"),
         (r#"{"s":"\ud800"}"#, "surrogate"),
         (r#"{"b":1234}"#, "base64"),
@@ -45,7 +45,7 @@ fn a_line_that_does_not_fit_is_a_bad_row() {
 
 #[test]
 fn other_formats_are_refused() {
-    file("in.json", "[\n  {\"id\": 1}\n]").is_refused(&["not JSON Lines"]);
+    file("in.json", "{\n  \"id\": 1\n}").is_refused(&["not JSON Lines"]);
     jsonl("id,v\n1,a\n").is_refused(&["in.jsonl:1", "not valid JSON"]);
 }
 
@@ -57,4 +57,46 @@ fn an_empty_file_has_no_rows() {
 #[test]
 fn the_format_option_beats_the_extension() {
     assert_eq!(file("in.csv", "{\"id\":1}").option("format", "jsonl").rows(), ["1"]);
+}
+
+#[test]
+fn an_array_gives_the_same_rows_however_it_is_laid_out() {
+    for text in [
+        r#"[{"id":1,"v":"],\"{"},{"id":2,"v":null}]"#,
+        "\u{feff} [\r\n  {\r\n    \"id\": 1,\r\n    \"v\": \"],\\\"{\"\r\n  }\r\n  , {\"id\": 2},\r\n]\r\n\r\n",
+    ] {
+        assert_eq!(file("in.json", text).rows(), ["1|],\"{", "2|NULL"]);
+    }
+    assert_eq!(file("in.json", "[ ]\n").typed("id int64").rows(), [""; 0]);
+    file("in.json", "[\n{\"id\": 1},\n7,\n{\"id\": 2}]").has_bad_row(3, &["not a JSON object"]);
+}
+
+#[test]
+fn an_array_on_one_line_is_streamed_whole_or_refused() {
+    let items: Vec<String> = (0..100_000).map(|id| format!(r#"{{"id":{id}}}"#)).collect();
+    let loaded = file("in.json", format!("[{}]", items.join(","))).load();
+    assert!(loaded.chunks > 2 && loaded.rows().into_iter().eq((0..100_000).map(|id| id.to_string())));
+    for cut in ["[", r#"[{"id":1}"#, r#"[{"id":1},"#, r#"[{"id":[1]"#, r#"[{"id":"]"#] {
+        file("in.json", cut).is_refused(&["never closes"]);
+    }
+    file("in.json", "[{\"id\":1}]\n[{\"id\":2}]").is_refused(&["in.json:2", "follows the end"]);
+}
+
+#[test]
+fn bare_words_are_floats_and_never_text() {
+    let sample = jsonl(
+        r#"{"x":NaN,"s":"NaN","o":{"y":[-Infinity]}}
+{"x":1,"s":"a Infinity","o":null}
+{"x":Infinity}"#,
+    );
+    assert_eq!(sample.load().types(), "x float64, s string, o struct<y array<float64>>");
+    assert_eq!(
+        sample.rows(),
+        [r#"NaN|NaN|{"y":["-Infinity"]}"#, "1.0|a Infinity|NULL", "Infinity|NULL|NULL"]
+    );
+    assert_eq!(jsonl(r#"{"o":[NaN]}"#).typed("o json").rows(), [r#"["NaN"]"#]);
+
+    let missing = jsonl("{\"s\":\"a\",\"n\":1}\n{\"s\":NaN,\"n\":NaN}");
+    assert_eq!(missing.load().bad[0].record.raw, r#"{"s":NaN,"n":NaN}"#);
+    assert_eq!(missing.follow_hint().rows(), ["a|1", "NULL|NULL"]);
 }

@@ -14,7 +14,7 @@ fn the_reason_names_the_column_its_type_the_value_and_the_cause() {
         ("bool", "2", "looks like int64"),
         ("date", "2025-02-30", "not a valid date"),
         ("date", "2025-03-01 09:00:00", "looks like timestamp"),
-        ("date", "1 Mar 2025", "date_format"),
+        ("date", "1-Mar-25", "first_year"),
         ("datetime", "2025-03-01T09:00:00Z", "looks like timestamp"),
         ("timestamp", "2025-03-01T09:00:00.0000001Z", "microseconds"),
         ("bytes", "!", "base64"),

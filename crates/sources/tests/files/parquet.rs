@@ -10,8 +10,17 @@ use arrow_array::{
 use arrow_buffer::i256;
 use mergeline_core::source::Record;
 use parquet::{
+    arrow::ArrowWriter,
+    basic::{BrotliLevel, Compression},
     data_type::{ByteArrayType, DataType, FixedLenByteArrayType, Int96, Int96Type},
-    file::writer::SerializedFileWriter,
+    file::{
+        metadata::{
+            ColumnChunkMetaData, ColumnChunkMetaDataBuilder, ParquetMetaData, ParquetMetaDataReader,
+            ParquetMetaDataWriter,
+        },
+        properties::{EnabledStatistics, WriterProperties},
+        writer::SerializedFileWriter,
+    },
     schema::parser::parse_message_type,
 };
 
@@ -52,7 +61,7 @@ fn each_parquet_type_has_a_column_type() {
         (parquet(UInt64Array::from(vec![u64::MAX])), "numeric", "18446744073709551615"),
         (parquet(Float32Array::from(vec![0.1])), "float64", "0.1"),
         (decimal(-1250, 2), "numeric", "-12.5"),
-        (decimal(10_i128.pow(9), 18), "numeric", "0.000000001"),
+        (decimal(1, 18), "numeric(38,18)", "0.000000000000000001"),
         (parquet(wide.unwrap()), "numeric", "-0.15"),
         (parquet(DictionaryArray::<Int8Type>::from_iter(["007"])), "string", "007"),
         (parquet(LargeStringArray::from(vec![""])), "string", ""),
@@ -139,4 +148,47 @@ fn what_is_not_a_whole_parquet_file_is_refused() {
     let twice = RecordBatch::try_from_iter([("id", ids.clone()), ("ID", ids)]).unwrap();
     file("in.parquet", parquet_bytes(&twice)).is_refused(&["`ID` twice"]);
     parquet(IntervalYearMonthArray::from(vec![1])).is_refused(&["`v`", "intervals"]);
+}
+
+/// The file `bytes` with the footer that `change` makes of its own.
+fn with_footer(bytes: Vec<u8>, change: impl FnOnce(ParquetMetaData) -> ParquetMetaData) -> Vec<u8> {
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&bytes::Bytes::from(bytes.clone())).unwrap();
+    let length = u32::from_le_bytes(*bytes[bytes.len() - 8..].first_chunk().unwrap()) as usize;
+    let mut changed = bytes[..bytes.len() - 8 - length].to_vec();
+    ParquetMetaDataWriter::new(&mut changed, &change(footer)).finish().unwrap();
+    changed
+}
+
+#[test]
+fn the_known_mistakes_of_old_writers_are_put_up_with() {
+    let written = |writer: &str, has_dictionary| {
+        let properties = WriterProperties::builder()
+            .set_created_by(writer.into())
+            .set_compression(Compression::BROTLI(BrotliLevel::default()))
+            .set_dictionary_enabled(has_dictionary)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_offset_index_disabled(true);
+        let batch =
+            RecordBatch::try_from_iter([("v", Arc::new(Int64Array::from(vec![1, 2])) as ArrayRef)]).unwrap();
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+        writer.write(&batch).unwrap();
+        writer.into_inner().unwrap()
+    };
+    let with_column = |bytes, change: fn(ColumnChunkMetaData) -> ColumnChunkMetaDataBuilder| {
+        with_footer(bytes, |footer| {
+            let column = change(footer.row_group(0).column(0).clone()).build().unwrap();
+            let group = footer.row_group(0).clone().into_builder().set_column_metadata(vec![column]).build();
+            footer.into_builder().set_row_groups(vec![group.unwrap()]).build()
+        })
+    };
+    let too_short = with_column(written("parquet-mr version 1.2.8", true), |column| {
+        let size = column.compressed_size() - 13;
+        column.into_builder().set_total_compressed_size(size)
+    });
+    let dictionary_at_zero = with_column(written("other", false), |column| {
+        column.into_builder().set_dictionary_page_offset(Some(0))
+    });
+    for bytes in [too_short, dictionary_at_zero] {
+        assert_eq!(file("in.parquet", bytes).rows(), ["1", "2"]);
+    }
 }

@@ -11,9 +11,11 @@ use proptest::{
     test_runner::RngSeed,
 };
 
+use serde_json::json;
+
 use crate::support::{Sample, columns, file, gzip, parquet_bytes};
 
-const COLUMNS: &str = "id int64, s string, x float64, n numeric, b bool, d date, t time, w datetime, \
+const COLUMNS: &str = "id int64, s string, x float64, n numeric, fine numeric(38,18), b bool, d date, t time, w datetime, \
     at timestamp, raw bytes, doc json, list array<numeric>, nested struct<s string, at array<timestamp>, x float64>";
 const CSV_NULL: &str = "\\N";
 
@@ -39,6 +41,9 @@ fn value(ty: &ColumnType) -> BoxedStrategy<Value> {
         ColumnType::Numeric => {
             between(1 - 10_i128.pow(38), 10_i128.pow(38) - 1).prop_map(Value::Numeric).boxed()
         }
+        &ColumnType::Decimal { scale, .. } => between(1 - 10_i128.pow(38), 10_i128.pow(38) - 1)
+            .prop_map(move |n| Value::Decimal(n, scale))
+            .boxed(),
         ColumnType::Bool => any::<bool>().prop_map(Value::Bool).boxed(),
         ColumnType::Date => {
             between(*text::DATES.start(), *text::DATES.end()).prop_map(|n| Value::Date(n as i32)).boxed()
@@ -69,6 +74,16 @@ fn field(value: &Value) -> String {
     if *value == Value::Null { CSV_NULL.to_owned() } else { value.to_string() }
 }
 
+/// A field with a backslash before each special character, or in single quotes.
+fn escaped(value: &Value, quotes: bool) -> String {
+    let text = value.to_string().replace('\\', r"\\");
+    match value {
+        Value::Null => CSV_NULL.to_owned(),
+        _ if quotes => format!("'{text}'"),
+        _ => text.replace(',', r"\,").replace('\r', r"\r").replace('\n', "\\\n"),
+    }
+}
+
 fn object(columns: &[Column], row: &Row) -> Value {
     Value::Struct(columns.iter().map(|column| column.name.clone()).zip(row.clone()).collect())
 }
@@ -81,21 +96,20 @@ fn separated(rows: &[Row], delimiter: u8) -> Vec<u8> {
 }
 
 /// `rows` in every format, with the name of each file.
-fn written(rows: &[Row]) -> [(&'static str, Vec<u8>); 4] {
+fn written(rows: &[Row]) -> [(&'static str, Vec<u8>); 5] {
     let columns = columns(COLUMNS);
+    let objects: Vec<String> = rows.iter().map(|row| object(&columns, row).to_string()).collect();
     [
         ("in.csv", separated(rows, b',')),
         ("in.tsv.gz", gzip(separated(rows, b'\t'))),
-        (
-            "in.jsonl",
-            rows.iter().map(|row| format!("{}\n", object(&columns, row))).collect::<String>().into_bytes(),
-        ),
+        ("in.jsonl", objects.join("\n").into_bytes()),
+        ("in.json", format!("[{}]", objects.join(",\n")).into_bytes()),
         ("in.parquet", parquet_bytes(&record_batch(&columns, rows).unwrap())),
     ]
 }
 
 /// Asserts that the file is read or refused, with types inferred and with types known.
-fn survives(sample: Sample) {
+pub(crate) fn survives(sample: Sample) {
     for outcome in [sample.try_load(), sample.typed(COLUMNS).keyed("id").try_load()] {
         assert_eq!(
             outcome.err().filter(|error| error.kind() != ErrorKind::Refused).map(|e| e.to_string()),
@@ -104,13 +118,17 @@ fn survives(sample: Sample) {
     }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+pub(crate) fn seeded() -> ProptestConfig {
+    ProptestConfig {
         cases: 128,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
 
     #[test]
     fn typed_rows_come_back_unchanged(rows in rows()) {
@@ -120,6 +138,25 @@ proptest! {
             // As text, NaN equals itself and 0.0 differs from -0.0.
             prop_assert_eq!(format!("{:?}", loaded.values), format!("{rows:?}"), "{}", name);
         }
+    }
+
+    #[test]
+    fn rows_come_back_unchanged_from_another_dialect(rows in rows(), quotes in any::<bool>()) {
+        let lines = rows.iter().map(|row| row.iter().map(|value| escaped(value, quotes)).collect::<Vec<_>>().join(", ") + "\n#'\n");
+        let names: Vec<String> = columns(COLUMNS).into_iter().map(|column| column.name).collect();
+        let options = json!({"header": names, "delimiter": ", ", "quote": "'", "escape": "backslash", "comment": "#", "null_if": []});
+        let loaded = file("in.csv", lines.collect::<String>()).options(options).typed(COLUMNS).load();
+        prop_assert_eq!(loaded.bad, []);
+        prop_assert_eq!(format!("{:?}", loaded.values), format!("{rows:?}"));
+    }
+
+    #[test]
+    fn no_text_panics_under_any_option(text in "(id|op|after|NaN|Mar|[\",;\r\n 01.:#$'{}\\[\\]\\\\é-]){0,30}") {
+        let dialect = json!({"escape": "backslash", "comment": "#", "skip_footer": 1, "allow_quoted_nulls": false});
+        let notation = json!({"thousands_separator": ".", "currency_symbol": "$", "truncate_fractions": true, "first_year": 1950});
+        survives(file("in.csv", format!("id, n, at, list, raw\n{text}")).options(dialect).options(notation));
+        survives(file("in.json", format!("[{{{text}")));
+        survives(file("in.json", format!(r#"{{"op":"c","source":{{"lsn":1}},"after":{{"id":{text}}}}}"#)).option("envelope", "debezium"));
     }
 
     #[test]

@@ -19,13 +19,20 @@ use tempfile::TempDir;
 pub(crate) struct Sample {
     pub(crate) folder: TempDir,
     pub(crate) spec: SourceSpec,
+    options: serde_json::Value,
     pub(crate) request: ReadRequest,
 }
 
 pub(crate) fn file(name: &str, content: impl AsRef<[u8]>) -> Sample {
     let mut spec = SourceSpec::default();
     spec.path = Some("*".into());
-    Sample { folder: TempDir::new().unwrap(), spec, request: ReadRequest::default() }.and(name, content)
+    Sample {
+        folder: TempDir::new().unwrap(),
+        spec,
+        options: json!({"path": "*"}),
+        request: ReadRequest::default(),
+    }
+    .and(name, content)
 }
 
 pub(crate) fn jsonl(content: impl AsRef<[u8]>) -> Sample {
@@ -46,14 +53,49 @@ pub(crate) fn columns(list: &str) -> Vec<Column> {
 
 impl Sample {
     pub(crate) fn and(mut self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::create_dir_all(self.folder.path().join(name).parent().unwrap()).unwrap();
         fs::write(self.folder.path().join(name), content).unwrap();
         self.request.files.push(self.request.files.len());
         self
     }
 
     pub(crate) fn option(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
-        self.spec = serde_json::from_value(json!({ "path": "*", key: value.into() })).unwrap();
+        self.options[key] = value.into();
+        self.spec = serde_json::from_value(self.options.clone()).unwrap();
         self
+    }
+
+    /// Sets the options in the object `options`.
+    pub(crate) fn options(self, options: serde_json::Value) -> Self {
+        options
+            .as_object()
+            .unwrap()
+            .iter()
+            .fold(self, |sample, (key, value)| sample.option(key, value.clone()))
+    }
+
+    /// Sets the options that the first refusal, bad row or warning proposes before its first alternative.
+    #[track_caller]
+    pub(crate) fn follow_hint(self) -> Self {
+        let advice = match self.try_load() {
+            Err(error) => error.hint().unwrap().to_owned(),
+            Ok(loaded) => {
+                loaded.bad.into_iter().filter_map(|row| row.hint).chain(loaded.warnings).next().unwrap()
+            }
+        };
+        let clause = advice
+            .split("; ")
+            .find(|clause| clause.contains("`source."))
+            .unwrap_or_else(|| panic!("{advice}"));
+        let settings = clause
+            .split("` or `")
+            .next()
+            .unwrap()
+            .split('`')
+            .filter_map(|code| code.strip_prefix("source.")?.split_once(": "));
+        settings.fold(self, |sample, (key, value)| {
+            sample.option(key, serde_json::from_str(value).unwrap_or(json!(value)))
+        })
     }
 
     pub(crate) fn typed(mut self, list: &str) -> Self {
@@ -73,12 +115,14 @@ impl Sample {
     /// Surveys the files, and reads the known columns and then the others.
     pub(crate) fn try_load(&self) -> Result<Loaded> {
         let (files, mut request) = (self.open(), self.request.clone());
+        let mut warnings = Vec::new();
         for found in files.survey(&request)? {
+            warnings.extend(found.doubt);
             if !self.request.columns.iter().any(|known| known.name.eq_ignore_ascii_case(&found.name)) {
                 request.columns.push(Column::new(found.name, found.ty.unwrap_or(ColumnType::String)));
             }
         }
-        let mut loaded = Loaded { columns: request.columns.clone(), ..Loaded::default() };
+        let mut loaded = Loaded { columns: request.columns.clone(), warnings, ..Loaded::default() };
         files.read(&request, &mut |chunk| {
             for row in 0..chunk.rows.num_rows() {
                 let cells = request.columns.iter().zip(chunk.rows.columns());
@@ -86,6 +130,7 @@ impl Sample {
                 loaded.records.push((chunk.origin)(row));
             }
             loaded.chunks += 1;
+            loaded.warnings.extend(chunk.warnings.into_iter().map(|(_, text)| text));
             loaded.bad.extend(chunk.bad);
             loaded.absent = chunk.absent;
             Ok(())
@@ -135,6 +180,7 @@ pub(crate) struct Loaded {
     pub(crate) records: Vec<Record>,
     pub(crate) bad: Vec<BadRow>,
     pub(crate) absent: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     pub(crate) chunks: usize,
 }
 

@@ -20,7 +20,7 @@ use self::{
 };
 use crate::session::{Session, pipeline_from};
 
-const BUILT_IN: [&str; 7] = [
+const BUILT_IN: [&str; 8] = [
     include_str!("../../cases/strategies.toml"),
     include_str!("../../cases/input.toml"),
     include_str!("../../cases/edges.toml"),
@@ -28,6 +28,7 @@ const BUILT_IN: [&str; 7] = [
     include_str!("../../cases/mode_edges.toml"),
     include_str!("../../cases/scd2.toml"),
     include_str!("../../cases/upstream.toml"),
+    include_str!("../../cases/upstream_edges.toml"),
 ];
 
 /// Rules that hold on every sink, in the format that `cases/README.md` in this crate describes.

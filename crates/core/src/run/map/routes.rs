@@ -21,8 +21,12 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn to_whole(column: &str) -> Self {
-        Self { column: column.to_owned(), field: String::new(), pruned: Vec::new() }
+    /// The way to `field` within `column`, which is empty for all of it.
+    pub(super) fn new(mapping: &Mapping, column: &str, field: &str) -> Self {
+        let in_column = mapping.all_below(&mapping.excluded, column);
+        let in_field = if field.is_empty() { in_column } else { mapping.all_below(&in_column, field) };
+        let pruned = in_field.into_iter().filter(|path| !path.is_empty()).map(String::from).collect();
+        Self { column: column.to_owned(), field: field.to_owned(), pruned }
     }
 
     /// Whether the column's values have to be taken apart.
@@ -44,33 +48,32 @@ pub(in crate::run) struct Surveyed {
 impl Surveyed {
     /// Maps the columns that the source has.
     pub(super) fn new(mapping: &Mapping, own: &[FoundColumn]) -> Result<Self> {
-        let mut surveyed = Self::default();
+        let (mut surveyed, mut to_nothing) = (Self::default(), Vec::new());
         for column in own {
             if let Some(name) = mapping.name_of(&column.name) {
                 surveyed.add(
                     mapping,
                     FoundColumn { name, ..column.clone() },
-                    Route::to_whole(&column.name),
+                    Route::new(mapping, &column.name, ""),
                 )?;
             }
-            for (path, name) in &mapping.renamed {
-                let Some(field) = mapping.below(path, &column.name).filter(|field| !field.is_empty()) else {
-                    continue;
-                };
-                if let Some(lifted) = lifted(mapping, column, field, name) {
-                    surveyed.add(
-                        mapping,
-                        lifted,
-                        Route { field: field.to_owned(), ..Route::to_whole(&column.name) },
-                    )?;
+            for (field, name) in mapping.lifts(&column.name) {
+                let route = Route::new(mapping, &column.name, field);
+                match lifted(mapping, column, field, name) {
+                    Some(lifted) => surveyed.add(mapping, lifted, route)?,
+                    None => to_nothing.push((fold_name(name), route)),
                 }
             }
+        }
+        // A field that no row has is NULL, as a JSON key is.
+        for (name, route) in to_nothing {
+            surveyed.routes.entry(name).or_insert(route);
         }
         surveyed.idle_entries = idle_entries(mapping, own);
         Ok(surveyed)
     }
 
-    fn add(&mut self, mapping: &Mapping, mut column: FoundColumn, mut route: Route) -> Result<()> {
+    fn add(&mut self, mapping: &Mapping, mut column: FoundColumn, route: Route) -> Result<()> {
         if column.name.is_empty() {
             return Err(Error::refused(format!(
                 "the mapping leaves nothing of the name {}",
@@ -78,10 +81,6 @@ impl Surveyed {
             ))
             .with_hint("give the column a name under `rename`"));
         }
-        let in_column = mapping.all_below(&mapping.excluded, &route.column);
-        let in_field =
-            if route.field.is_empty() { in_column } else { mapping.all_below(&in_column, &route.field) };
-        route.pruned = in_field.into_iter().filter(|path| !path.is_empty()).map(String::from).collect();
         for path in &route.pruned {
             column.ty = column.ty.map(|ty| match find_field(mapping, &ty, path) {
                 Some((names, _)) => fields::without(&ty, &names),

@@ -72,7 +72,9 @@ impl Mapped {
     fn route(&self, name: &str) -> Option<Route> {
         let is_added = self.additions.has(name);
         let known = self.routes.get(&fold_name(name)).cloned();
-        known.or_else(|| self.mapping.path_to(name).filter(|_| !is_added).map(Route::to_whole))
+        known.or_else(|| {
+            self.mapping.path_to(name).filter(|_| !is_added).map(|path| Route::new(&self.mapping, path, ""))
+        })
     }
 
     /// `request` in the reader's names, with no columns yet.
