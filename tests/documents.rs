@@ -40,10 +40,12 @@ fn the_commands_in_the_documents_work() {
 }
 
 #[test]
-fn the_readmes_pipeline_is_valid() {
-    let shop = Shop::new();
-    shop.write("orders.yaml", blocks(&read("README.md"), "yaml")[0]);
-    assert_eq!(shop.json("validate")["pipelines"], 1);
+fn the_pipelines_that_pages_start_with_are_valid() {
+    for name in ["README.md", "docs/mapping.md", "docs/debezium.md"] {
+        let shop = Shop::new();
+        shop.write("orders.yaml", blocks(&read(name), "yaml")[0]);
+        assert_eq!(shop.json("validate")["pipelines"], 1, "{name}");
+    }
 }
 
 #[test]

@@ -95,7 +95,8 @@ def proxy(emulator):
         # What `mergeline query` sends is the test's own, and so is a job that could not succeed.
         shape = GENERATED.sub("", job.sql)
         if job.step != "query" and not (job.step == "stage" and job.error) and shape not in accepted:
-            assert "\n\n".join(analyzer.rejections(job.sql, job.query.get("queryParameters", []))) == ""
+            judge = Analyzer(proxy.schemas | job.former_schemas) if job.former_schemas else analyzer
+            assert "\n\n".join(judge.rejections(job.sql, job.query.get("queryParameters", []))) == ""
             accepted.add(shape)
 
 

@@ -29,6 +29,8 @@ class Job:
     resource: Json
     done: threading.Event = dataclasses.field(default_factory=threading.Event)
     cancelled: threading.Event = dataclasses.field(default_factory=threading.Event)
+    # The tables whose structs have gained fields since, as this job knew them.
+    former_schemas: dict[str, list[Field]] = dataclasses.field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -129,6 +131,10 @@ class Proxy:
             case "POST", ["datasets", dataset, "tables"]:
                 table = request.json()
                 self.schemas[f"{PROJECT}.{dataset}.{table['tableReference']['tableId']}"] = table["schema"]["fields"]
+            case "PATCH", ["datasets", dataset, "tables", patched]:
+                name = f"{PROJECT}.{dataset}.{patched}"
+                for job in list(self.jobs.values()):
+                    job.former_schemas.setdefault(name, self.schemas[name])
             case "GET", ["datasets", dataset, *rest] if len(rest) in (0, 2):
                 return self._describe(request, dataset, rest[-1] if rest else None)
         with self._emulator:

@@ -122,7 +122,11 @@ impl Gappy {
             (self.column.clone(), WindowFunction::FirstPresent(self.column.name.clone())),
             (self.is_filled.clone(), WindowFunction::Whole(Aggregate::Max(has_value))),
         ];
-        rows.window(&[target.key.clone(), vec![self.run.name.clone()]].concat(), Vec::new(), functions)
+        rows.window(
+            &[target.key.clone(), vec![self.run.name.clone()]].concat(),
+            vec![SortKey::ascending(ROW)],
+            functions,
+        )
     }
 
     fn is_open(&self) -> Expr {

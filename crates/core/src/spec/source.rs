@@ -74,7 +74,7 @@ pub struct SourceSpec {
     pub formats: BTreeMap<String, ValueFormat>,
     /// The first of the hundred years that two digits stand for. By default 1970.
     pub first_year: Option<u16>,
-    /// Cuts the digits of a second beyond the sixth. By default they make a bad row.
+    /// Cuts the digits of a second beyond the sixth. By default a time must not have any.
     pub truncate_fractions: bool,
     /// `,` if numbers are written as `12,50`.
     pub decimal_separator: Option<char>,

@@ -92,7 +92,8 @@ pub(super) fn check_column(name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(bad_name("column", name).with_hint(format!("rename it in the source: a name {rule}")))
+    Err(bad_name("column", name)
+        .with_hint(format!("rename it with `source.rename` or `source.names: snake_case`: a name {rule}")))
 }
 
 pub(super) fn check_labels(labels: &BTreeMap<String, String>) -> Result<()> {

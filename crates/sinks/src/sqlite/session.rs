@@ -62,7 +62,9 @@ impl Session for SqliteSession {
                 "SQLite cannot work with a column named {}",
                 quoted(&column.name)
             ))
-            .with_hint("rename it wherever it is: in the source, in `target.columns` and in the table")),
+            .with_hint(
+                "rename it wherever it is: under `source.rename`, in `target.columns` and in the table",
+            )),
             None => check_width(intent, "SQLite", MOST_COLUMNS),
         }
     }
