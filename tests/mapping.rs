@@ -214,3 +214,21 @@ fn the_warning_about_a_column_that_no_row_has_ends_when_it_is_followed() {
         );
     }
 }
+
+#[test]
+fn a_tests_own_rows_are_mapped_but_have_none_of_the_files_framing() {
+    let shop = Shop::new();
+    let source = "path: t.csv, header: [a, b], skip_footer: 1, rename: {a: id}, formats: {b: epoch_seconds}";
+    pipeline(&shop, source, "primary_key: id", "upsert");
+    let batches = r#"[{rows: "a,b\n1,0\n"}, {rows: [{a: 2, b: 86400}]}]"#;
+    shop.write(
+        "t.test.yaml",
+        format!(r#"tests: [{{name: x, batches: {batches}, expect: "id,b\n1,0\n2,1970-01-02\n"}}]"#),
+    );
+    shop.ok("test t.yaml");
+
+    pipeline(&shop, "path: t.jsonl, envelope: debezium", "primary_key: id", "upsert");
+    let batches = "[{rows: [{op: c, after: {id: 1}, source: {lsn: 1}}]}]";
+    shop.write("t.test.yaml", format!("tests: [{{name: x, batches: {batches}, expect: [{{id: 1}}]}}]"));
+    shop.ok("test t.yaml");
+}

@@ -72,13 +72,11 @@ impl<'a> Sandbox<'a> {
             }
             Rows::Text(csv) => {
                 spec.format.take_if(|format| *format != Format::Tsv);
-                (spec.encoding, spec.skip_lines) = (None, 0);
+                forget_framing(&mut spec);
                 (format!("rows{}.csv", self.files_written), csv.clone())
             }
             Rows::Maps(maps) => {
-                let timezone = spec.timezone;
-                spec = SourceSpec::default();
-                spec.timezone = timezone;
+                spec = for_maps(spec, maps);
                 (format!("rows{}.jsonl", self.files_written), maps.iter().map(json_line).collect())
             }
         };
@@ -122,10 +120,27 @@ impl<'a> Sandbox<'a> {
         let found = self.snapshot().await?;
         // Values are written as in the batches, but the file may be of another kind.
         let mut spec = self.pipeline.source.clone();
-        (spec.format, spec.delimiter, spec.encoding, spec.skip_lines) = (None, None, None, 0);
+        forget_framing(&mut spec);
+        (spec.format, spec.delimiter, spec.quote, spec.escape, spec.comment) = Default::default();
         let expected = found.read_like(&self.files(rows, spec)?).map_err(|error| error.at("expect"))?;
         found.must_match(&expected).map_err(Error::refused)
     }
+}
+
+/// Clears the options about what surrounds the rows of the pipeline's files. A test's own have only a header.
+fn forget_framing(spec: &mut SourceSpec) {
+    (spec.encoding, spec.skip_lines, spec.skip_footer, spec.header) = Default::default();
+    (spec.sheet, spec.envelope, spec.hive_partitioning) = (None, None, Some(false));
+}
+
+/// The options in `own` that hold for rows which are written as `maps`. Those may be events, or plain rows.
+fn for_maps(own: SourceSpec, maps: &[Map<String, Json>]) -> SourceSpec {
+    let mut spec = SourceSpec::default();
+    (spec.timezone, spec.formats) = (own.timezone, own.formats);
+    (spec.first_year, spec.truncate_fractions) = (own.first_year, own.truncate_fractions);
+    spec.envelope =
+        own.envelope.filter(|_| maps.iter().any(|map| map.contains_key("source") && map.contains_key("op")));
+    spec
 }
 
 fn json_line(row: &Map<String, Json>) -> String {

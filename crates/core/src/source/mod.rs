@@ -16,4 +16,5 @@ pub use chunk::{BadRow, Chunk, Record};
 pub(crate) use config::Origin;
 pub use config::{Extract, SourceConfig, SourceContext};
 pub use mapping::Mapping;
+pub(crate) use reader::read_checked;
 pub use reader::{FileIdentity, FoundColumn, ReadRequest, Source};

@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 use super::{chunk::Chunk, mapping::Mapping};
 use crate::{
     Error, Result,
-    data::{Column, ColumnType, Value},
+    data::{Column, ColumnType, Value, arrow_schema},
     error::quoted,
 };
 
@@ -102,6 +102,29 @@ pub trait Source: Send + Sync {
         let values: Vec<Value> = values.collect();
         (column.ty.array(&values.iter().collect::<Vec<_>>()), misfits)
     }
+}
+
+/// Passes on each chunk with the name of its file, once it is seen to be what the plugin was asked for.
+pub(crate) fn read_checked(
+    source: &dyn Source,
+    request: &ReadRequest,
+    emit: &mut dyn FnMut(&str, Chunk) -> Result<()>,
+) -> Result<()> {
+    let (names, schema) = (source.names(), arrow_schema(&request.columns));
+    source.read(request, &mut |chunk| {
+        if request.cancel.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        let types = chunk.rows.columns().iter().map(|array| array.data_type());
+        match names.get(chunk.file) {
+            Some(file) if types.eq(schema.fields().iter().map(|field| field.data_type())) => {
+                emit(file, chunk)
+            }
+            _ => Err(Error::fatal(
+                "the source gave a chunk with another file or other columns than it was asked for",
+            )),
+        }
+    })
 }
 
 /// What to read.

@@ -28,6 +28,11 @@ pub(super) fn unquoted(json: &str) -> Option<Cow<'_, str>> {
 /// Keys and their values, in order.
 pub(crate) type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
 
+/// The value of `key` among `members`, unless it is absent or null.
+pub(super) fn member<'a>(members: &Members<'a>, key: &str) -> Option<&'a str> {
+    members.iter().find(|(name, value)| name == key && *value != "null").map(|(_, value)| *value)
+}
+
 /// Fills `members` from the object `json`, up to one more than the limit on columns.
 pub(crate) fn split<'a>(json: &'a str, members: &mut Members<'a>) -> serde_json::Result<()> {
     members.clear();

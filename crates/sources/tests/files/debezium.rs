@@ -123,8 +123,8 @@ fn the_placeholder_is_known_in_each_of_its_forms() {
     ] {
         let event =
             |before| json!({"op": "u", "before": before, "after": {"v": placeholder}, "source": {"lsn": 1}});
-        let loaded = events(&[event(Json::Null), event(json!({"v": 7}))]).load();
-        assert_eq!([0, 1].map(|row| loaded.values[row][0].to_string()), ["NULL", "7"]);
+        let loaded = events(&[event(Json::Null), event(json!({"v": 7})), event(json!({"v": ""}))]).load();
+        assert_eq!([0, 1, 2].map(|row| loaded.values[row][0].to_string()), ["NULL", "7", "NULL"]);
     }
 }
 

@@ -5,6 +5,7 @@
 //! inside the sink.
 
 mod added;
+mod chunks;
 mod documents;
 mod query;
 mod redact;

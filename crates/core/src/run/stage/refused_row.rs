@@ -15,7 +15,7 @@ use crate::{
         target::Resolved,
     },
     sink::{Commit, Sink},
-    source::{ReadRequest, Source},
+    source::{ReadRequest, Source, read_checked},
 };
 
 /// The `error` of `commit` with the file and line of its cause, if one row alone is refused.
@@ -115,7 +115,7 @@ fn place_of(
     wanted: usize,
 ) -> Result<Option<String>> {
     let (mut place, mut passed) = (None, 0);
-    stream::read_checked(source, request, &mut |file, chunk| {
+    read_checked(source, request, &mut |file, chunk| {
         let faults = rules.faults(&chunk, &rules.deletes(&chunk.rows));
         let mut accepted = (0..chunk.rows.num_rows()).filter(|row| !faults.contains_key(row));
         if let Some(row) = wanted.checked_sub(passed).and_then(|ahead| accepted.nth(ahead)) {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    data::{Column, ColumnType, Row, arrow_schema, record_batch},
+    data::{Column, ColumnType, Row, record_batch},
     error::quoted,
     plan::{Check, DELETED, Expr, Query, ROW, col, lit},
     run::{
@@ -25,7 +25,7 @@ use crate::{
         target::Resolved,
     },
     sink::{Batches, Sink},
-    source::{Chunk, FileIdentity, ReadRequest, Source},
+    source::{FileIdentity, ReadRequest, Source, read_checked},
 };
 
 /// Chunks in flight: enough to keep the source and the sink busy at once.
@@ -73,29 +73,6 @@ fn read(
         Ok(())
     })?;
     collector.finish()
-}
-
-/// Passes on each chunk with the name of its file, once it is seen to be what the plugin was asked for.
-pub(super) fn read_checked(
-    source: &dyn Source,
-    request: &ReadRequest,
-    emit: &mut dyn FnMut(&str, Chunk) -> Result<()>,
-) -> Result<()> {
-    let (names, schema) = (source.names(), arrow_schema(&request.columns));
-    source.read(request, &mut |chunk| {
-        if request.cancel.is_cancelled() {
-            return Err(Error::interrupted());
-        }
-        let types = chunk.rows.columns().iter().map(|array| array.data_type());
-        match names.get(chunk.file) {
-            Some(file) if types.eq(schema.fields().iter().map(|field| field.data_type())) => {
-                emit(file, chunk)
-            }
-            _ => Err(Error::fatal(
-                "the source gave a chunk with another file or other columns than it was asked for",
-            )),
-        }
-    })
 }
 
 /// Stores `batches` in a new staging table. A plan only waits for their end.

@@ -4,10 +4,9 @@ use mergeline_core::data::{ColumnType, MAX_NESTING, Value, text};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value as Json, value::RawValue};
 
-use super::member;
 use crate::{
     infer::{self, Types},
-    json::object::{self, unquoted},
+    json::object::{self, member, unquoted},
     spelling::{write_decimal_bytes, write_each, write_moment, write_string, write_time},
     survey::Shape,
 };

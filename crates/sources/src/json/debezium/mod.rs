@@ -2,18 +2,23 @@
 //!
 //! An event may come with its schema, which alone says that a number is a [date or a decimal](logical).
 
+mod event;
 mod logical;
+mod placeholder;
 mod position;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use mergeline_core::{data::ColumnType, quoted};
 
-use self::logical::Kind;
+use self::{
+    event::Event,
+    logical::Kind,
+    placeholder::{UNAVAILABLE, is_long_value, is_unavailable},
+};
 use super::{
-    object::{self, Members, unquoted},
+    object::member,
     objects::{Objects, Rewrite},
-    rows::not_an_object,
 };
 use crate::{
     infer::{BOOL, TEXT},
@@ -27,135 +32,81 @@ use crate::{
 const DELETED: &str = "_deleted";
 const POSITION: &str = "_position";
 
-/// What an event has for a long value that PostgreSQL did not log, because it did not change.
-const UNAVAILABLE: &str = r#""__debezium_unavailable_value""#;
-
 /// Replaces each event among `objects` by its row.
 pub(super) fn unwrap(objects: &mut Objects, scan: &Scan) {
-    let mut events = Events {
-        scan,
-        known: Known::new(scan.request),
-        schema: None,
-        declared: Survey::default(),
-        tables: BTreeSet::new(),
-        lacks_schema: false,
-    };
-    objects.rewrite(|json| events.row(json).unwrap_or_else(Rewrite::Bad));
-    objects.warnings = events.warnings();
-    (objects.declared, objects.unchanged) = (events.declared, Some(UNAVAILABLE));
+    let mut seen = Seen::default();
+    let known = Known::new(scan.request);
+    objects.rewrite(|json| match Event::parse(json, scan) {
+        Ok(Some(event)) => {
+            seen.take_in(&event, &known, scan).map_or_else(Rewrite::Bad, |()| Rewrite::As(seen.row(&event)))
+        }
+        Ok(None) => Rewrite::Skip,
+        Err(fault) => Rewrite::Bad(fault),
+    });
+    objects.warnings = seen.warnings(scan);
+    (objects.declared, objects.unchanged) = (seen.declared, Some(UNAVAILABLE));
 }
 
 /// What the events of one block have shown so far.
-struct Events<'a> {
-    scan: &'a Scan<'a>,
-    known: Known<'a>,
-    /// The last schema's text, and the row's fields in it. Most events repeat it.
-    schema: Option<(String, Vec<(String, Kind)>)>,
+#[derive(Default)]
+struct Seen {
+    /// The text of the last event's schema, which most events repeat.
+    schema: Option<String>,
+    /// What the fields of its row mean.
+    kinds: HashMap<String, Kind>,
     declared: Survey,
     tables: BTreeSet<String>,
     lacks_schema: bool,
 }
 
-/// The value of `key` among `members`, unless it is absent or null.
-fn member<'a>(members: &Members<'a>, key: &str) -> Option<&'a str> {
-    members.iter().find(|(name, value)| name == key && *value != "null").map(|(_, value)| *value)
-}
-
-impl Events<'_> {
-    fn row(&mut self, json: &str) -> Result<Rewrite, Fault> {
-        let outer = self.members(Some(json).filter(|json| json.trim() != "null"))?;
-        let is_wrapped = outer.iter().any(|(key, _)| key == "payload") && member(&outer, "op").is_none();
-        let schema = member(&outer, "schema").filter(|_| is_wrapped);
-        let event = if is_wrapped { self.members(member(&outer, "payload"))? } else { outer };
-        // A tombstone follows a delete, for the sake of Kafka's compaction.
-        if event.is_empty() {
-            return Ok(Rewrite::Skip);
+impl Seen {
+    fn take_in(&mut self, event: &Event, known: &Known, scan: &Scan) -> Result<(), Fault> {
+        if self.schema.as_deref() != event.schema {
+            let fields = event.schema.map_or(Some(Vec::new()), logical::row_fields);
+            let fields = fields.ok_or_else(|| Fault::new("the event's schema does not describe its row"))?;
+            for (name, kind) in &fields {
+                self.declare(name, kind.shape(0))?;
+            }
+            (self.schema, self.kinds) = (event.schema.map(String::from), fields.into_iter().collect());
         }
-        let is_delete = match member(&event, "op").and_then(unquoted).as_deref() {
-            Some("c" | "u" | "r") => false,
-            Some("d") => true,
-            Some("m") => return Ok(Rewrite::Skip),
-            op => return Err(no_change(op)),
-        };
-        let (before, source) =
-            (self.members(member(&event, "before"))?, self.members(member(&event, "source"))?);
-        let row = if is_delete { before.clone() } else { self.members(member(&event, "after"))? };
-        if row.is_empty() {
-            return Err(no_change(None));
+        for (name, _) in event.row.iter().filter(|_| event.schema.is_none()) {
+            self.lacks_schema = true;
+            if !self.kinds.contains_key(name.as_ref()) {
+                self.kinds.insert(name.to_string(), kind_without_schema(name, known, scan));
+            }
         }
-        let position = position::of(&source, member(&event, "op") == Some("\"r\""))?;
-        self.note(schema, &source)?;
+        self.tables.extend(event.table.clone());
+        self.declare(DELETED, Shape::scalar(BOOL))?;
+        self.declare(POSITION, Shape::scalar(TEXT))
+    }
 
+    fn declare(&mut self, name: &str, shape: Shape) -> Result<(), Fault> {
+        self.declared.column(name).map(|own| own.merge(shape)).map_err(|error| Fault::new(error.message()))
+    }
+
+    /// The flat object for the event that was taken in last.
+    fn row(&self, Event { row, before, is_delete, position, .. }: &Event) -> String {
         let mut out = String::from("{");
-        for (name, value) in &row {
-            // With `REPLICA IDENTITY FULL`, the old row has what the new one lacks. Otherwise it has NULLs.
+        for (name, value) in row {
+            write_string(&mut out, |out| out.push_str(name));
+            out.push(':');
             let value = if is_unavailable(value) {
-                member(&before, name).filter(|old| !is_unavailable(old))
+                member(before, name).filter(|old| is_long_value(old))
             } else {
                 Some(*value)
             };
-            write_string(&mut out, |out| out.push_str(name));
-            out.push(':');
             match value {
-                Some(value) => self.kind_of(name, schema.is_some()).write(value, &mut out),
-                None => out.push_str(if is_delete { "null" } else { UNAVAILABLE }),
+                Some(value) => self.kinds.get(name.as_ref()).unwrap_or(&Kind::Any).write(value, &mut out),
+                None => out.push_str(if *is_delete { "null" } else { UNAVAILABLE }),
             }
             out.push(',');
         }
         write(&mut out, format_args!(r#""{DELETED}":{is_delete},"{POSITION}":"{position}"}}"#));
-        Ok(Rewrite::As(out))
+        out
     }
 
-    /// The members of the object `json`. With no object, there are none.
-    fn members<'t>(&self, json: Option<&'t str>) -> Result<Members<'t>, Fault> {
-        let mut members = Members::new();
-        json.map_or(Ok(()), |json| {
-            object::split(json, &mut members).map_err(|error| not_an_object(json, &error, self.scan))
-        })?;
-        Ok(members)
-    }
-
-    /// Takes in the schema and the table of an event.
-    fn note(&mut self, schema: Option<&str>, source: &Members) -> Result<(), Fault> {
-        self.tables.extend(member(source, "table").and_then(unquoted).map(String::from));
-        let mut shapes = Vec::new();
-        match schema {
-            Some(schema) if self.schema.as_ref().is_none_or(|(last, _)| last != schema) => {
-                let fields = logical::row_fields(schema)
-                    .ok_or_else(|| Fault::new("the event's schema does not describe its row"))?;
-                shapes.extend(fields.iter().map(|(name, kind)| (name.clone(), kind.shape(0))));
-                self.schema = Some((schema.to_owned(), fields));
-            }
-            None => self.lacks_schema = true,
-            _ => {}
-        }
-        if !self.declared.has(DELETED) {
-            shapes.extend([(DELETED.into(), Shape::scalar(BOOL)), (POSITION.into(), Shape::scalar(TEXT))]);
-        }
-        for (name, shape) in shapes {
-            self.declared.column(&name).map_err(|error| Fault::new(error.message()))?.merge(shape);
-        }
-        Ok(())
-    }
-
-    /// With no schema, only a date's number is known by the column's type: it always counts days.
-    fn kind_of(&self, name: &str, has_schema: bool) -> &Kind {
-        match &self.schema {
-            Some((_, fields)) if has_schema => {
-                fields.iter().find(|(field, _)| field == name).map_or(&Kind::Any, |(_, kind)| kind)
-            }
-            _ if self.known.ty(name) == Some(&ColumnType::Date) && !self.has_format(name) => &Kind::Days,
-            _ => &Kind::Any,
-        }
-    }
-
-    fn has_format(&self, name: &str) -> bool {
-        let name = self.scan.request.mapping.name_of(name).unwrap_or_default();
-        self.scan.options.format_of(&name, &ColumnType::Date).is_some()
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let untyped = (self.lacks_schema && self.scan.request.stored.is_empty()).then(|| {
+    fn warnings(&self, scan: &Scan) -> Vec<String> {
+        let untyped = (self.lacks_schema && scan.request.stored.is_empty()).then(|| {
             "the events have no schema, so dates, times and decimals come as numbers and base64; declare dates under \
              `target.columns`, give timestamps their unit under `source.formats`, and set the connector's \
              `decimal.handling.mode=string`".to_owned()
@@ -171,29 +122,9 @@ impl Events<'_> {
     }
 }
 
-/// The fault of an object with this `op` that changes no row.
-fn no_change(op: Option<&str>) -> Fault {
-    match op {
-        Some("t") => Fault::new("the event is a TRUNCATE, which no row can stand for")
-            .with_hint("empty the target, and load only the events after this one"),
-        _ => Fault::new("this is no change event of Debezium's: it lacks a known `op`, or the row under `before` or `after`")
-            .with_hint("export the table's topic with no transform that flattens it; for plain rows, remove `source.envelope`"),
-    }
-}
-
-/// Whether `json` is [`UNAVAILABLE`], in the form that it has for some type of column.
-fn is_unavailable(json: &str) -> bool {
-    const AS_BYTES: &str = r#""X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==""#;
-    const AS_UUID: &str = r#""b68a35a7-17ad-35b3-af2a-ae46edb4545a""#;
-    const AS_HSTORE: &str = r#""{\"__debezium_unavailable_value\":\"__debezium_unavailable_value\"}""#;
-    if !json.starts_with(['[', '{']) {
-        return [UNAVAILABLE, AS_BYTES, AS_HSTORE].contains(&json);
-    }
-    if json.len() > 500 {
-        return false;
-    }
-    let items: Vec<&str> = json[1..json.len() - 1].split([',', ':']).map(str::trim).collect();
-    let codes = UNAVAILABLE.trim_matches('"').bytes().map(Some);
-    matches!(items[..], [UNAVAILABLE | AS_BYTES | AS_UUID] | [UNAVAILABLE, UNAVAILABLE])
-        || items.iter().map(|item| item.parse().ok()).eq(codes)
+/// Only a date's number is known by its column's type, since it always counts days.
+fn kind_without_schema(name: &str, known: &Known, scan: &Scan) -> Kind {
+    let in_table = scan.request.mapping.name_of(name).unwrap_or_default();
+    let has_format = scan.options.format_of(&in_table, &ColumnType::Date).is_some();
+    if known.ty(name) == Some(&ColumnType::Date) && !has_format { Kind::Days } else { Kind::Any }
 }

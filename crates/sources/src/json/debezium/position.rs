@@ -2,9 +2,8 @@
 //!
 //! Tables keep these texts and compare later ones with them, so their form must never change.
 
-use super::member;
 use crate::{
-    json::object::{Members, unquoted},
+    json::object::{Members, member, unquoted},
     misfit::Fault,
 };
 
