@@ -86,6 +86,12 @@ fn what_is_excluded_reaches_no_table_and_no_message() {
             format!(r#"{{"id":1,"n":"x","cardNo":{CARD},"pay":{{"pan":{CARD},"k":1}}}}"#),
             Some(r#"{"id":1,"n":"x","pay":{"k":1}}"#),
         ),
+        (
+            "a.jsonl",
+            "",
+            format!(r#"{{"id":1,"pay":"{{\"pan\":{CARD},\"x\":NaN}}","shop":{{"card_no":"{{a"}}}}"#),
+            Some(r#"{"id":1,"pay":null,"shop":{"card_no":"{a"}}"#),
+        ),
         ("a.jsonl", "", format!("{{\"id\":1}}\n[{CARD}]\n{{\"id\":2,\"card_no\":{CARD}"), None),
         (
             "a.jsonl",
@@ -127,6 +133,22 @@ fn what_is_excluded_reaches_no_table_and_no_message() {
             );
         }
     }
+}
+
+#[test]
+fn an_unchanged_value_is_not_silently_taken_from_a_row_that_never_had_it() {
+    let (shop, gap) = (Shop::new(), r#""__debezium_unavailable_value""#);
+    let load = |rows: &[&str]| {
+        let events = rows
+            .iter()
+            .map(|row| format!("{{\"op\":\"u\",\"after\":{{\"id\":1,{row}}},\"source\":{{\"lsn\":1}}}}\n"));
+        shop.write("t.jsonl", events.collect::<String>()).attempt("run t.yaml")
+    };
+    pipeline(&shop, "path: t.jsonl, envelope: debezium, on_bad_row: quarantine", "primary_key: id", "upsert");
+    load(&[r#""n":1,"doc":"a""#]).exits(0, &[]);
+    load(&[&format!(r#""n":2,"doc":"a","new":{gap}"#)]).exits(1, &["`new`", "no earlier value"]);
+    load(&[r#""n":"x","doc":"b""#, &format!(r#""n":3,"doc":{gap}"#)])
+        .exits(0, &["`doc` unchanged", "older than that"]);
 }
 
 #[test]

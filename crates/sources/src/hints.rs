@@ -178,7 +178,9 @@ impl<'a> Context<'a> {
     /// The option that the column's dates should have matched, if any.
     pub(crate) fn date_option(&self) -> Option<&'static str> {
         Some(match self.notation.times.format.as_ref()? {
-            TimeFormat::Own(_) | TimeFormat::Epoch(..) => "its entry in `source.formats`",
+            TimeFormat::Own(_) | TimeFormat::Epoch(..) | TimeFormat::SinceMidnight(_) => {
+                "its entry in `source.formats`"
+            }
             _ => "`source.date_format`",
         })
     }

@@ -130,8 +130,10 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
 
 /// Whether `name` is one that Hadoop, Spark or Excel leave beside their files, and that holds none of the rows.
 fn is_marker(name: &str) -> bool {
-    matches!(name, "_SUCCESS" | "_metadata" | "_common_metadata" | "_temporary")
-        || ["_started_", "_committed_", "_SUCCESS.", "~$"].iter().any(|start| name.starts_with(start))
+    let is_of_a_commit = ["_started_", "_committed_"].iter().any(|start| name.starts_with(start));
+    matches!(name, "_SUCCESS" | "_metadata" | "_common_metadata" | "_spark_metadata" | "_temporary")
+        || (is_of_a_commit && format_of(name).is_none())
+        || ["_SUCCESS.", "~$"].iter().any(|start| name.starts_with(start))
         || name.ends_with("_$folder$")
 }
 

@@ -10,7 +10,7 @@ use mergeline_core::{
     Error, Result,
     data::{ColumnType, fold_name},
     quoted,
-    spec::{Envelope, Escape, Format, SourceSpec, ValueFormat},
+    spec::{Envelope, Format, SourceSpec, ValueFormat},
 };
 
 use crate::{
@@ -91,6 +91,9 @@ impl Options {
     /// The entry of `formats` for the table's column `name`, whose type is `ty`.
     pub(crate) fn format_of(&self, name: &str, ty: &ColumnType) -> Option<TimeFormat> {
         match self.formats.get(&fold_name(name))? {
+            TimeFormat::Epoch(digits, _) if *ty == ColumnType::Time => {
+                Some(TimeFormat::SinceMidnight(*digits))
+            }
             // Databases also count so for times that have no zone.
             TimeFormat::Epoch(digits, _) if *ty != ColumnType::Timestamp => {
                 Some(TimeFormat::Epoch(*digits, ""))
@@ -137,7 +140,8 @@ fn csv_options(spec: &SourceSpec, problems: &mut Problems) -> CsvOptions {
         delimiter,
         header: spec.header.clone(),
         quote: quote.unwrap_or(Some(b'"')),
-        has_backslashes: spec.escape == Some(Escape::Backslash),
+        is_quote_given: spec.quote.is_some(),
+        escape: spec.escape,
         allows_quoted_nulls: spec.allow_quoted_nulls,
         comment,
     }

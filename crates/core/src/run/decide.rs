@@ -66,9 +66,11 @@ pub(super) fn decide(pipeline: &Pipeline, resolved: &Resolved, staged: &Staged) 
         }
     };
     let target = &destination.target;
-    let warnings = resolved.old_columns.iter().flat_map(|old| additions_to(old, target)).collect();
-    let (batch, checks) =
-        unchanged_values::filled(pipeline, target, staged, staged.batch(target, resolved.named.as_ref()))?;
+    let additions = resolved.old_columns.iter().flat_map(|old| additions_to(old, target));
+    let warnings = additions.chain(unchanged_values::may_be_stale(target, staged)).collect();
+    let (batch, old_columns) =
+        (staged.batch(target, resolved.named.as_ref()), resolved.old_columns.as_deref().unwrap_or_default());
+    let (batch, checks) = unchanged_values::filled(pipeline, target, old_columns, staged, batch)?;
     let mut plan = pipeline.strategy().load(target, &batch)?;
     if let Some(numbered) = with_commit_number(pipeline, &batch)? {
         plan.steps = pipeline.strategy().load(target, &numbered)?.steps;

@@ -6,7 +6,7 @@
 use super::stage::{Staged, unchanged_flag};
 use crate::{
     Batch, Result, Target,
-    data::{Column, ColumnType},
+    data::{Column, ColumnType, find_column},
     error::listed,
     plan::{
         Aggregate, Check, DELETED, Expr, JoinKind, Preview, Query, ROW, SortKey, WindowFunction, col, lit,
@@ -28,17 +28,20 @@ struct Gappy {
     run: Column,
     /// Whether the row's run starts with a value, and not with a delete or with nothing.
     is_filled: Column,
+    /// Whether the batch adds the column, so that a stored row's NULL is not its value.
+    is_new: bool,
 }
 
 /// `batch` with its unchanged values filled in, and the checks that none which gets stored is left open.
 pub(super) fn filled(
     pipeline: &Pipeline,
     target: &Target,
+    old_columns: &[Column],
     staged: &Staged,
     batch: Batch,
 ) -> Result<(Batch, Vec<Check>)> {
     let gappy: Vec<Gappy> =
-        staged.facts.unchanged.iter().map(|&at| Gappy::new(&target.columns[at], at)).collect();
+        staged.facts.unchanged.iter().map(|&at| Gappy::new(&target.columns[at], at, old_columns)).collect();
     if gappy.is_empty() {
         return Ok((batch, Vec::new()));
     }
@@ -71,6 +74,14 @@ pub(super) fn filled(
     Ok((Batch { rows: rows.select(batch.rows.columns()).shared(), ..batch }, vec![check]))
 }
 
+/// The warning for a batch that has both gaps and bad rows, since a gap may stand for a bad row's value.
+pub(super) fn may_be_stale(target: &Target, staged: &Staged) -> Option<String> {
+    let names = listed(staged.facts.unchanged.iter().map(|&at| &target.columns[at].name));
+    (!names.is_empty() && staged.facts.rejected > 0).then(|| {
+        format!("rows leave {names} unchanged; where the key's change before is a bad row, they keep a value older than that")
+    })
+}
+
 fn order(target: &Target) -> Vec<String> {
     [target.version(), vec![ROW.into()]].concat()
 }
@@ -85,8 +96,9 @@ fn with_stored(target: &Target, rows: Query, preview: &Preview, gappy: &[Gappy])
         identity(target).into_iter().chain(gappy.iter().map(|gappy| gappy.column.name.clone())).collect();
     let stored =
         preview.history.as_ref().unwrap_or(&preview.outgoing).clone().select(&target.columns_among(&needed));
-    let flags = gappy.iter().map(|gappy| gappy.flag.clone()).chain([Column::new(DELETED, ColumnType::Bool)]);
-    let stored = flags.fold(stored, |stored, flag| stored.with(flag, lit(false)));
+    let stored =
+        gappy.iter().fold(stored, |stored, gappy| stored.with(gappy.flag.clone(), lit(gappy.is_new)));
+    let stored = stored.with(Column::new(DELETED, ColumnType::Bool), lit(false));
     let stored =
         stored.with(Column::new(ROW, ColumnType::Int64), lit(STORED_ROW)).select_or_null(rows.columns());
     rows.union(stored)
@@ -105,10 +117,11 @@ fn left_open(target: &Target, rows: Query, preview: Preview, gappy: &[Gappy]) ->
 }
 
 impl Gappy {
-    fn new(column: &Column, at: usize) -> Self {
+    fn new(column: &Column, at: usize, old_columns: &[Column]) -> Self {
         let [run, is_filled] =
             ["run", "filled"].map(|what| Column::new(format!("_ml_{what}_{at}"), ColumnType::Int64));
-        Self { column: column.clone(), flag: unchanged_flag(at), run, is_filled }
+        let is_new = find_column(old_columns, &column.name).is_none();
+        Self { column: column.clone(), flag: unchanged_flag(at), run, is_filled, is_new }
     }
 
     fn values_so_far(&self) -> WindowFunction {

@@ -23,6 +23,8 @@ pub struct Mapping {
     /// The new name for each path in folded form, or `None` if it is excluded.
     fates: HashMap<String, Option<String>>,
     is_snake_case: bool,
+    /// Whether a record is more than its row.
+    pub(crate) has_envelope: bool,
 }
 
 impl Mapping {
@@ -36,6 +38,7 @@ impl Mapping {
             renamed,
             excluded: spec.exclude.clone(),
             is_snake_case: spec.names == NameStyle::SnakeCase,
+            has_envelope: spec.envelope.is_some(),
         }
     }
 

@@ -194,6 +194,8 @@ pub enum Envelope {
 pub enum Escape {
     /// After a backslash, as `COPY` and MySQL write them, with `\N` for NULL.
     Backslash,
+    /// As Spark writes them: inside quotes, a backslash stands before a quote or a backslash. Any other is text.
+    BackslashInQuotes,
 }
 
 /// What a bad row does.

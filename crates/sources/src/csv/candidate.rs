@@ -79,12 +79,15 @@ impl Head<'_> {
     }
 }
 
-/// Whether the first line of `text` has `delimiter`, and a space after each that a name follows.
+/// Whether the first line of `text` has a space after each `delimiter` that a name follows, and the next agrees.
 fn has_spaces_after(delimiter: u8, text: &str) -> bool {
-    let line = text.split(['\n', '\r']).next().unwrap_or_default();
-    let mut later_names =
-        line.split(char::from(delimiter)).skip(1).filter(|name| !name.trim().is_empty()).peekable();
-    later_names.peek().is_some() && later_names.all(|name| name.starts_with(' '))
+    let mut lines = text.split(['\n', '\r']).filter(|line| !line.is_empty()).map(|line| {
+        let later = line.split(char::from(delimiter)).skip(1).filter(|field| !field.trim().is_empty());
+        later.map(|field| field.starts_with(' ')).collect::<Vec<bool>>()
+    });
+    lines.next().is_some_and(|names| !names.is_empty() && !names.contains(&false))
+        // A row may have the delimiter inside quotes too.
+        && lines.next().is_none_or(|values| values.is_empty() || values.contains(&true))
 }
 
 /// Those of `wanted` that `names` lacks.

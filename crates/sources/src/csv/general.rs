@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use mergeline_core::spec::Escape;
+
 use super::{
     dialect::Dialect,
     standard::{Split, Unclosed},
@@ -32,33 +34,37 @@ pub(super) fn field(
         // Any number of them may come before a quote. Elsewhere, all but the first are text.
         start += if text.get(start + spaces).copied() == dialect.quote { spaces } else { spaces.min(1) };
     }
-    let is_end = |byte| byte == dialect.delimiter || byte == b'\n' || byte == b'\r';
+    let field_end = |from| {
+        let is_end = |rest: &[u8]| rest[0] == dialect.delimiter || dialect.breaks_line(rest);
+        find_unescaped(text, from, dialect.has_backslashes(), is_end).unwrap_or(text.len())
+    };
     let Some(quote) = dialect.quote.filter(|quote| text.get(start) == Some(quote)) else {
-        let end = find_unescaped(text, start, dialect, is_end).unwrap_or(text.len());
+        let end = field_end(start);
         return Ok(Field { value: start..end, is_quoted: false, end });
     };
     let mut from = start + 1;
     let closing = loop {
-        let found = find_unescaped(text, from, dialect, |byte| byte == quote).ok_or(Unclosed(start))?;
+        let found = find_unescaped(text, from, dialect.escape.is_some(), |rest| rest[0] == quote)
+            .ok_or(Unclosed(start))?;
         if text.get(found + 1) != Some(&quote) {
             break found;
         }
         from = found + 2;
     };
-    let end = find_unescaped(text, closing + 1, dialect, is_end).unwrap_or(text.len());
-    Ok(Field { value: start + 1..closing, is_quoted: true, end })
+    Ok(Field { value: start + 1..closing, is_quoted: true, end: field_end(closing + 1) })
 }
 
+/// The first place from `at` on where the rest of `text` `is_wanted`.
 fn find_unescaped(
     text: &[u8],
     mut at: usize,
-    dialect: &Dialect,
-    is_wanted: impl Fn(u8) -> bool,
+    has_escapes: bool,
+    is_wanted: impl Fn(&[u8]) -> bool,
 ) -> Option<usize> {
     loop {
         match *text.get(at)? {
-            b'\\' if dialect.has_backslashes => at += 2,
-            byte if is_wanted(byte) => return Some(at),
+            b'\\' if has_escapes => at += 2,
+            _ if is_wanted(&text[at..]) => return Some(at),
             _ => at += 1,
         }
     }
@@ -97,24 +103,26 @@ pub(super) fn split(
 fn cell(text: &str, field: &Field, dialect: &Dialect, cells: &mut Cells) -> Cell {
     let value = &text[field.value.clone()];
     let quote = dialect.quote.filter(|_| field.is_quoted).map(char::from);
-    let backslash = dialect.has_backslashes.then_some('\\');
+    let escape = dialect.escape.filter(|_| field.is_quoted || dialect.has_backslashes());
     match value {
-        "\\N" if dialect.has_backslashes && !field.is_quoted => Cell::NULL,
-        _ if quote.into_iter().chain(backslash).any(|mark| value.contains(mark)) => {
-            cells.rewrite(|out| unescape(value, quote, backslash, out))
+        "\\N" if dialect.has_backslashes() && !field.is_quoted => Cell::NULL,
+        _ if quote.into_iter().chain(escape.and(Some('\\'))).any(|mark| value.contains(mark)) => {
+            cells.rewrite(|out| unescape(value, quote, escape, out))
         }
         _ => Cell::new(field.value.clone()),
     }
 }
 
-fn unescape(value: &str, quote: Option<char>, backslash: Option<char>, out: &mut String) {
+fn unescape(value: &str, quote: Option<char>, escape: Option<Escape>, out: &mut String) {
     let mut chars = value.chars();
     while let Some(c) = chars.next() {
-        if Some(c) != backslash {
+        if c != '\\' || escape.is_none() {
             out.extend(if Some(c) == quote { chars.next() } else { Some(c) });
             continue;
         }
         match chars.next() {
+            Some(mark) if mark == '\\' || Some(mark) == quote => out.push(mark),
+            Some(other) if escape == Some(Escape::BackslashInQuotes) => out.extend([c, other]),
             Some('n') => out.push('\n'),
             Some('r') => out.push('\r'),
             Some('t') => out.push('\t'),
@@ -125,7 +133,7 @@ fn unescape(value: &str, quote: Option<char>, backslash: Option<char>, out: &mut
             Some('Z') => out.push('\u{1a}'),
             Some(mark) if !mark.is_alphanumeric() => out.push(mark),
             // No writer escapes any other letter, so that backslash is text.
-            other => out.extend(backslash.into_iter().chain(other)),
+            other => out.extend([c].into_iter().chain(other)),
         }
     }
 }

@@ -54,9 +54,10 @@ impl Header {
         };
         let delimiters =
             given.map_or_else(|| usual.iter().map(|&byte| (byte, false)).collect(), |given| vec![given]);
+        let top = text.peek(SEARCHED_BYTES)?;
         let head = Head {
-            text: text.peek(SEARCHED_BYTES)?,
-            dialects: delimiters.into_iter().map(|delimiter| reading.csv.dialect(delimiter)).collect(),
+            text: top,
+            dialects: delimiters.into_iter().map(|delimiter| reading.csv.dialect(delimiter, top)).collect(),
             may_be_spaced: given.is_none(),
             mapping: &scan.request.mapping,
         };
@@ -70,6 +71,10 @@ impl Header {
         let found = found.ok_or_else(|| no_header(head.text, scan))?;
         text.advance(found.start);
         let line = text.advance(found.end - found.start);
+        if reading.csv.header.is_none() {
+            let line_break = line_ends_of(text.peek(2)?.as_bytes()).next();
+            text.advance(line_break.unwrap_or(0));
+        }
         let place = format!("{}:{}", scan.input.name, line.first_line);
         found.check(&line.text, scan).map_err(|error| error.at(&place))?;
         Ok(Self {
@@ -79,7 +84,7 @@ impl Header {
             names: found.names,
             fields: found.fields,
             raw: line.text,
-            next_line: text.line() + u64::from(reading.csv.header.is_none()),
+            next_line: text.line(),
         })
     }
 }

@@ -171,9 +171,12 @@ impl<'a> Layout<'a> {
         let (records, is_sheet) = (table.records, self.reading.is_sheet);
         let (origin, redactor) =
             (block.into_origin(records), Redactor::new(&self.header, &self.scan.request.mapping));
-        let mut chunk = builder.finish(move |row| match &redactor {
-            Some(redactor) if is_sheet || !malformed.contains(&row) => redactor.redact(origin(row)),
-            _ => origin(row),
+        let mut chunk = builder.finish(move |row| {
+            let record = if is_sheet { reading::without_marks(origin(row)) } else { origin(row) };
+            match &redactor {
+                Some(redactor) if is_sheet || !malformed.contains(&row) => redactor.redact(record),
+                _ => record,
+            }
         })?;
         chunk.warnings = warnings;
         Ok(Some(chunk))

@@ -1,10 +1,12 @@
 //! The options that hold for one text of separated values, which is a file's or that of a sheet.
 
+use mergeline_core::{source::Record, spec::Escape};
+
 use super::dialect::{CsvOptions, Dialect};
 use crate::{notation::NullWords, options::Options};
 
-/// In a sheet's text, it starts a field whose cell has no value to give, and is followed by the reason.
-/// XML has no such character, so no other field starts with it.
+/// In a sheet's text, it stands before, between and after the reason and the hint for a cell with no value to give.
+/// XML has no such character, so no other field has it.
 pub(crate) const BROKEN_CELL: char = '\u{ffff}';
 
 /// How the text of one file is to be read.
@@ -25,7 +27,7 @@ impl Reading {
         let csv = CsvOptions {
             delimiter: Some((b',', false)),
             quote: None,
-            has_backslashes: true,
+            escape: Some(Escape::Backslash),
             allows_quoted_nulls: true,
             ..options.csv.clone()
         };
@@ -33,8 +35,20 @@ impl Reading {
         Self { csv, null_if: NullWords::new(&words), is_sheet: true }
     }
 
+    /// Whether a line of only separators is a row. It is one of empty texts in a dump, whose NULL is `\N`.
+    pub(super) fn keeps_blank_rows(&self, dialect: &Dialect) -> bool {
+        dialect.has_backslashes() && !self.null_if.contains("")
+    }
+
     /// The quote that keeps a field from being NULL, if any does.
     pub(super) fn protecting_quote(&self, dialect: &Dialect) -> Option<u8> {
         dialect.quote.filter(|_| !self.csv.allows_quoted_nulls)
     }
+}
+
+/// The `record` of a sheet's row, with only the reason in place of each [`BROKEN_CELL`].
+pub(super) fn without_marks(mut record: Record) -> Record {
+    let parts = record.raw.split(BROKEN_CELL).enumerate();
+    record.raw = parts.filter(|(at, _)| at % 3 != 2).map(|(_, part)| part).collect();
+    record
 }

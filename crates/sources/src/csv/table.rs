@@ -40,14 +40,15 @@ impl<'a> Table<'a> {
         let (text, width, dialect) = (block.text.as_str(), header.names.len(), &header.dialect);
         let unnamed: Vec<usize> = (0..width).filter(|&at| header.names[at].is_empty()).collect();
         let blank_quote = dialect.quote.filter(|_| reading.protecting_quote(dialect).is_none());
+        let keeps_blank = reading.keeps_blank_rows(dialect);
         let keep = if reading.is_sheet { usize::MAX } else { header.fields };
 
         let (cells, records) =
             (Cells::new(text, (block.lines + 1) * width), Vec::with_capacity(block.lines + 1));
         let mut table = Self { cells, width, header, reading, scan, records, faults: Faults::new() };
         let (mut splitter, mut start) = (Splitter::new(text, dialect, 0), 0);
-        while let Some(rest @ [first, ..]) = text.as_bytes().get(start..) {
-            if matches!(first, b'\n' | b'\r') || dialect.skips_line(rest) {
+        while let Some(rest @ [_, ..]) = text.as_bytes().get(start..) {
+            if (dialect.breaks_line(rest) && !keeps_blank) || dialect.skips_line(rest) {
                 start = line_end(text.as_bytes(), start).unwrap_or(text.len());
                 continue;
             }
@@ -57,10 +58,12 @@ impl<'a> Table<'a> {
                 faults::with_quote_hint(error, &text[at..], dialect)
             })?;
             let raw = &text[start..record.end];
-            if is_blank(raw, dialect.delimiter, blank_quote) {
+            if is_blank(raw, dialect.delimiter, blank_quote)
+                && !(keeps_blank && record.fields == header.fields)
+            {
                 table.cells.all.truncate(row);
             } else {
-                if let Some(fault) = table.fault(&record, raw, &unnamed) {
+                if let Some(fault) = table.fault(&record, raw, &text[start..], &unnamed) {
                     table.faults.insert(table.records.len(), fault);
                     table.cells.all.truncate(row);
                 }
@@ -72,18 +75,19 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    /// What is wrong with the record that was split last.
-    fn fault(&self, record: &Split, raw: &str, unnamed: &[usize]) -> Option<Fault> {
+    /// What is wrong with the record that was split last, whose text is `raw` and starts the block's `rest`.
+    fn fault(&self, record: &Split, raw: &str, rest: &str, unnamed: &[usize]) -> Option<Fault> {
         let header = self.header;
         let has_its_fields = self.reading.is_sheet || (self.width..=header.fields).contains(&record.fields);
         if record.has_stray_quote || !has_its_fields {
-            return Some(faults::misshapen(record, raw, header));
+            let footer = faults::footer_lines(rest, header, self.scan.options.skip_footer);
+            return Some(faults::misshapen(record, raw, header, footer));
         }
         if self.width > 1 && raw.strip_prefix('\u{feff}').unwrap_or(raw) == header.raw {
             return Some(Fault::new("the row repeats the header").with_hint("load joined files one by one"));
         }
         // The other records' excluded fields would be stored, as a part of this one's text.
-        if self.scan.request.mapping.hides_anything() && faults::swallows_records(raw, header) {
+        if self.scan.request.mapping.hides_anything() && self.swallows_records(raw) {
             return Some(Fault::new(SWALLOWS).with_hint(NO_QUOTES));
         }
         let row = &self.cells.all[self.records.len() * self.width..];
@@ -103,11 +107,19 @@ impl<'a> Table<'a> {
 
     fn broken_cell(&self, row: &[Cell]) -> Option<Fault> {
         self.header.names.iter().zip(row).find_map(|(name, cell)| {
-            let (problem, hint) =
-                self.cells.get(*cell)?.strip_prefix(BROKEN_CELL)?.split_once(BROKEN_CELL)?;
+            let (problem, hint) = self
+                .cells
+                .get(*cell)?
+                .strip_prefix(BROKEN_CELL)?
+                .strip_suffix(BROKEN_CELL)?
+                .split_once(BROKEN_CELL)?;
             self.scan.request.mapping.name_of(name)?;
             Some(Fault::new(format!("column {} has {problem}", quoted(name))).with_hint(hint))
         })
+    }
+
+    fn swallows_records(&self, raw: &str) -> bool {
+        !self.reading.csv.is_quote_given && faults::swallows_records(raw, self.header)
     }
 
     /// The warning for the first record of `block` that seems to have swallowed others, with its line.
@@ -115,9 +127,7 @@ impl<'a> Table<'a> {
         // In most blocks, each line is a record.
         let lines = block.lines + usize::from(!block.text.ends_with(['\n', '\r']));
         let suspects = if lines > self.records.len() { &self.records[..] } else { &[] };
-        let record = suspects
-            .iter()
-            .find(|&record| faults::swallows_records(&block.text[record.clone()], self.header))?;
+        let record = suspects.iter().find(|&record| self.swallows_records(&block.text[record.clone()]))?;
         Some((Some(block.line_at(record.start)), format!("{SWALLOWS}; {NO_QUOTES}")))
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use mergeline_core::data::text;
 
 use super::{month_names, pattern::Pattern};
-use crate::spelling::write_moment;
+use crate::spelling::{write_moment, write_time};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Times {
@@ -25,6 +25,8 @@ pub(crate) enum TimeFormat {
     Own(Pattern),
     /// A count since 1970, with this many digits below the second, and what to write for its zone.
     Epoch(u32, &'static str),
+    /// Such a count in a `time` column.
+    SinceMidnight(u32),
 }
 
 impl Times {
@@ -71,6 +73,12 @@ impl TimeFormat {
                 let nanos = text::parse_decimal(text, 38, 9 - digits)?;
                 out.clear();
                 write_moment(nanos, zone, out);
+                Some(())
+            }
+            Self::SinceMidnight(digits) => {
+                let nanos = text::parse_decimal(text, 38, 9 - digits)?;
+                out.clear();
+                write_time(nanos, out);
                 Some(())
             }
         }

@@ -49,7 +49,7 @@ fn text_of(value: &DataRef, options: &Options) -> String {
 }
 
 fn broken(problem: &str, hint: &str) -> String {
-    format!("{BROKEN_CELL}{problem}{BROKEN_CELL}{hint}")
+    format!("{BROKEN_CELL}{problem}{BROKEN_CELL}{hint}{BROKEN_CELL}")
 }
 
 /// A sheet keeps 15 digits, and what a float has beyond them is noise: 7.0000000000000009 was typed as 7. An

@@ -1,6 +1,9 @@
 //! A sheet as a stream of text, with one line for each of its rows.
 
-use std::io::{self, BufReader, Read};
+use std::{
+    io::{self, BufReader, Read},
+    sync::OnceLock,
+};
 
 use calamine::{DataRef, XlsxCellReader};
 use mergeline_core::Result;
@@ -22,13 +25,26 @@ pub(super) struct SheetLines<'a> {
     /// The row and column that the text has reached, and whether it has a value there.
     place: (u32, u32),
     has_value: bool,
+    /// Is given the number of the last row with a value, once all are read.
+    last_row: &'a OnceLock<u64>,
     /// What has been written and not yet read.
     text: io::Cursor<Vec<u8>>,
 }
 
 impl<'a> SheetLines<'a> {
-    pub(super) fn new(cells: XlsxCellReader<'a, BufReader<Cursor>>, scan: &'a Scan<'a>) -> Self {
-        Self { cells: Some(cells), scan, place: (0, 0), has_value: false, text: io::Cursor::default() }
+    pub(super) fn new(
+        cells: XlsxCellReader<'a, BufReader<Cursor>>,
+        scan: &'a Scan<'a>,
+        last_row: &'a OnceLock<u64>,
+    ) -> Self {
+        Self {
+            cells: Some(cells),
+            scan,
+            place: (0, 0),
+            has_value: false,
+            last_row,
+            text: io::Cursor::default(),
+        }
     }
 
     /// Appends the next cell that is not empty, after the separators that lead to it.
@@ -52,6 +68,7 @@ impl<'a> SheetLines<'a> {
             return Ok(());
         }
         self.cells = None;
+        self.last_row.get_or_init(|| u64::from(self.place.0) + 1);
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 mod cell;
 mod lines;
 
-use std::io::BufReader;
+use std::{io::BufReader, sync::OnceLock};
 
 use calamine::{Dimensions, Reader, SheetType, SheetVisible, Xlsx};
 use encoding_rs::UTF_8;
@@ -30,16 +30,20 @@ pub(crate) fn with_records<T>(scan: &Scan, read: impl FnOnce(Records) -> Result<
     let name = sheet_name(&workbook, scan)?;
     let merged = guarded(scan.input, FORMAT, || workbook.merge_cells_by_sheet_name(&name))?;
     let cells = guarded(scan.input, FORMAT, || workbook.worksheet_cells_reader(&name))?;
-    let last_row = u64::from(cells.dimensions().end.0) + 1;
-    let text = TextReader::new(Box::new(BufReader::new(SheetLines::new(cells, scan))), UTF_8, scan)?;
+    let last_row = OnceLock::new();
+    let text =
+        TextReader::new(Box::new(BufReader::new(SheetLines::new(cells, scan, &last_row))), UTF_8, scan)?;
     let records = Records::new(text, Reading::of_sheet(scan.options), scan)?;
-    let footer = if scan.options.skip_footer > 0 {
-        last_row.saturating_sub(scan.options.skip_footer) + 1
-    } else {
-        u64::MAX
-    };
-    check_merged(&merged, records.first_line()..footer, scan)?;
-    read(records)
+    let (first_row, footer) = (records.first_line(), scan.options.skip_footer);
+    if footer == 0 {
+        check_merged(&merged, first_row..u64::MAX, scan)?;
+    }
+    let result = read(records)?;
+    // Only now is it known where a footer starts: the size that a sheet states is often wrong.
+    if let Some(last_row) = last_row.get() {
+        check_merged(&merged, first_row..(last_row + 1).saturating_sub(footer), scan)?;
+    }
+    Ok(result)
 }
 
 /// The sheet that the option names or, without it, the only one that shows.

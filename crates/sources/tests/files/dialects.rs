@@ -29,6 +29,7 @@ fn each_dialect_gives_the_same_rows() {
 #[test]
 fn a_space_is_text_unless_the_dialect_has_it() {
     assert_eq!(csv("id,v\n1, a\n").rows(), ["1| a"]);
+    assert_eq!(csv("id, v\n1,a\n2, b\n").rows(), ["1|a", "2| b"]);
     assert_eq!(csv("id, v\n1, a\n").option("delimiter", ",").rows(), ["1| a"]);
 
     let mut stored = csv("n, id\n1, a\n").typed("n int64, id string");
@@ -43,6 +44,37 @@ fn backslashes_spell_special_characters_and_null() {
     let sample = file("in.tsv", text).options(json!({"escape": "backslash", "quote": "none", "null_if": []}));
     assert_eq!(sample.rows(), ["1|NULL", "2|\\N", "3|a\tb\nc\0", "4|", "5|\"C:\\dir"]);
     assert_eq!(sample.load().records[3].line, 6);
+}
+
+#[test]
+fn a_dump_keeps_its_lone_returns_and_its_rows_of_empty_text() {
+    let dump = |text: &str| {
+        file("in.tsv", text).options(json!({"escape": "backslash", "quote": "none", "null_if": []}))
+    };
+    assert_eq!(dump("v\tw\n\ra\tb\rc\r\n\t\n\n").rows(), ["\ra|b\rc", "|"]);
+    assert_eq!(dump("v\tw\ra\tb\r").rows(), ["a|b"]);
+    assert_eq!(dump("v\r\na\r\n\r\n\\N\r\n").rows(), ["a", "", "NULL"]);
+    assert_eq!(dump("\na\n").option("header", ["v"]).rows(), ["", "a"]);
+}
+
+#[test]
+fn sparks_backslashes_are_text_outside_quotes() {
+    let text = [r"id,v", r"1,C:\new\", r#"2,"\"a\",\\b\n""#, r"3,\N"].join("\n");
+    assert_eq!(
+        csv(text).option("escape", "backslash_in_quotes").rows(),
+        [r"1|C:\new\", r#"2|"a",\b\n"#, r"3|\N"]
+    );
+}
+
+#[test]
+fn a_count_in_a_time_column_is_from_midnight() {
+    let times = |count: &str| {
+        csv(format!("v\n{count}\n")).option("formats", json!({"v": "epoch_micros"})).typed("v time")
+    };
+    assert_eq!(times("3723000000").rows(), ["01:02:03"]);
+    for count in ["-1", "90000000000", &"9".repeat(30)] {
+        times(count).has_bad_row(2, &[count]);
+    }
 }
 
 #[test]
@@ -88,6 +120,8 @@ fn each_hint_about_the_dialect_works() {
         ("id,v\n1,a\\,b\n", &["1|a,b"]),
         ("id,v\n# note\n1,a\n", &["1|a"]),
         ("id,v\n1,a\n1 row\n", &["1|a"]),
+        ("id,v\r\n1,a\r\n\r\n(1 row affected)\r\n\r\nCompletion time: 9\r\n\r\n", &["1|a"]),
+        ("id,v,w\n1f,\"a,b\nf1,c,d\ne2,e\",f\n", &["1f|\"a|b", "f1|c|d", "e2|e\"|f"]),
         ("id,v\n1, \"a, b\"\n", &["1|a, b"]),
     ] {
         assert_eq!(csv(text).keyed("id").follow_hint().rows(), rows, "{text:?}");
@@ -106,6 +140,9 @@ fn a_file_with_no_header_is_pointed_out() {
 #[test]
 fn text_of_several_lines_is_not_taken_for_swallowed_records() {
     assert_eq!(csv("id,v\n1,\"Dear Ann\nthanks, and bye\"\n2,\"a\nb\"\n").load().warnings, [""; 0]);
+    let alike = || csv("id,v\n1,\"a\n2,b\"\n");
+    assert_says(&alike().load().warnings[0], &["`source.quote: '\"'`"]);
+    assert_eq!(alike().option("quote", "\"").load().warnings, [""; 0]);
 }
 
 #[test]

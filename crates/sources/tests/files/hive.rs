@@ -38,10 +38,16 @@ fn folders_that_are_not_read_name_the_option() {
 
 #[test]
 fn markers_are_skipped_and_other_names_with_an_underscore_are_not() {
-    let mut sample = lake("_a.csv", "id\n1\n");
-    for marker in
-        ["_SUCCESS", "_common_metadata", "_committed_42", "_temporary/0/b.csv", "n=1_$folder$", "~$a.xlsx"]
-    {
+    let mut sample = lake("_started_orders.csv", "id\n1\n");
+    for marker in [
+        "_SUCCESS",
+        "_common_metadata",
+        "_committed_42",
+        "_spark_metadata/0",
+        "_temporary/0/b.csv",
+        "n=1_$folder$",
+        "~$a.xlsx",
+    ] {
         sample = sample.and(marker, "id\n2\n");
     }
     assert_eq!(mergeline_core::source::Source::names(&sample.open()).len(), 1);

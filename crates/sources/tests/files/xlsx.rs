@@ -102,6 +102,7 @@ fn cells_are_read_as_they_were_typed() {
 fn a_cell_with_no_value_to_give_is_a_bad_row() {
     let error = || one_cell(r#"<c t="e"><v>#N/A</v></c>"#).typed("id int64, v string");
     error().has_bad_row(2, &["`v`", "#N/A"]);
+    assert_eq!(error().load().bad[0].record.raw, "1,the error #N/A");
     assert_eq!(error().follow_hint().rows(), ["1|NULL"]);
     one_cell("<c><f>1+1</f><v></v></c>").has_bad_row(2, &["never calculated"]);
     one_cell(&number(1, "-1")).has_bad_row(2, &["shown as a date"]);
@@ -120,7 +121,7 @@ fn titles_gaps_and_footers_are_as_in_a_csv_file() {
     ]);
     let merged = |range: &str| {
         sheet(&format!(
-            r#"<dimension ref="A1:B7"/>{rows}<mergeCells><mergeCell ref="{range}"/></mergeCells>"#
+            r#"<dimension ref="A1:B90"/>{rows}<mergeCells><mergeCell ref="{range}"/></mergeCells>"#
         ))
         .option("skip_footer", 1)
     };

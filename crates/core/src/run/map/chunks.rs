@@ -9,7 +9,7 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, cast::AsArray, new_
 
 use super::{
     added::Additions,
-    documents::{pick, prune},
+    documents::{Broken, pick, prune},
     redact::redacted,
     routes::Route,
 };
@@ -94,20 +94,32 @@ impl<'a> ChunkMapper<'a> {
         if own.ty == column.ty && !route.is_nested() {
             return (given.clone(), Misfits::new());
         }
-        let (mapping, pruned): (_, Vec<&str>) =
-            (&self.own.mapping, route.pruned.iter().map(String::as_str).collect());
-        let values = given.as_string::<i32>().iter().map(|document| {
-            let mut value = pick(mapping, document?, &route.field)?;
-            if !pruned.is_empty() {
-                value = prune(mapping, &value, &pruned, 0).into();
-            }
-            // A column of text keeps a whole document as text.
-            let is_text =
-                column.ty == ColumnType::String && route.field.is_empty() && !value.starts_with('"');
-            Some(if is_text { serde_json::Value::from(value).to_string().into() } else { value })
-        });
-        let values: Vec<Option<Cow<str>>> = values.collect();
-        self.source.convert(self.request, column, &values.iter().map(Option::as_deref).collect::<Vec<_>>())
+        let (mut values, mut broken) = (Vec::new(), Misfits::new());
+        for (row, document) in given.as_string::<i32>().iter().enumerate() {
+            let value = document.map_or(Ok(None), |document| self.value_in(document, column, route));
+            broken.extend(value.is_err().then(|| (row, not_json(&own.name))));
+            values.push(value.ok().flatten());
+        }
+        let values: Vec<Option<&str>> = values.iter().map(Option::as_deref).collect();
+        let (array, misfits) = self.source.convert(self.request, column, &values);
+        (array, broken.into_iter().chain(misfits).collect())
+    }
+
+    /// What `route` leads to in `document`, as JSON for `column`.
+    fn value_in<'d>(
+        &self,
+        document: &'d str,
+        column: &Column,
+        route: &Route,
+    ) -> Result<Option<Cow<'d, str>>, Broken> {
+        let Some(mut value) = pick(&self.own.mapping, document, &route.field)? else { return Ok(None) };
+        if !route.pruned.is_empty() {
+            let pruned: Vec<&str> = route.pruned.iter().map(String::as_str).collect();
+            value = prune(&self.own.mapping, &value, &pruned, 0)?.into();
+        }
+        // A column of text keeps a whole document as text.
+        let is_text = column.ty == ColumnType::String && route.field.is_empty() && !value.starts_with('"');
+        Ok(Some(if is_text { serde_json::Value::from(value).to_string().into() } else { value }))
     }
 
     /// `chunk`, with nothing that is excluded in any record or reason.
@@ -120,8 +132,7 @@ impl<'a> ChunkMapper<'a> {
     fn map_bad_row(&self, mut row: BadRow) -> BadRow {
         if let Some(name) = row.column.take() {
             if self.own.mapping.hides(&name) {
-                (row.reason, row.hint) =
-                    (format!("column {} is not JSON within the limits", quoted(&name)), None);
+                (row.reason, row.hint) = (not_json(&name).message().into(), None);
             }
             let place = self
                 .routes
@@ -131,4 +142,12 @@ impl<'a> ChunkMapper<'a> {
         }
         BadRow { record: redacted(&self.own.mapping, row.record), ..row }
     }
+}
+
+/// It quotes no value, which may hold what is excluded.
+fn not_json(column: &str) -> Error {
+    Error::refused(format!(
+        "a path leads into column {}, which is not JSON within the limits",
+        quoted(column)
+    ))
 }

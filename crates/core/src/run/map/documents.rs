@@ -13,26 +13,33 @@ use crate::source::Mapping;
 /// Arrays within arrays are the one way in which a path can lead deeper than it is long.
 const DEEPEST: usize = 100;
 
+/// Text that starts as a document does, and is none. Nothing tells where its fields are.
+#[derive(Debug)]
+pub(super) struct Broken;
+
 /// The value at `path` in `json`, unless there is none.
-pub(super) fn pick<'a>(mapping: &Mapping, json: &'a str, path: &str) -> Option<Cow<'a, str>> {
+pub(super) fn pick<'a>(mapping: &Mapping, json: &'a str, path: &str) -> Result<Option<Cow<'a, str>>, Broken> {
     if path.is_empty() {
-        return Some(json.into());
+        return Ok(Some(json.into()));
     }
-    if let Some(inner) = quoted_document(json) {
-        return pick(mapping, &inner, path).map(|value| value.into_owned().into());
+    if let Some(inner) = quoted_document(json)? {
+        return Ok(pick(mapping, &inner, path)?.map(|value| value.into_owned().into()));
     }
-    members(json)?.into_iter().find_map(|(name, value)| pick(mapping, value, mapping.below(path, &name)?))
+    let members = members(json).unwrap_or_default().into_iter();
+    let mut found =
+        members.filter_map(|(name, value)| pick(mapping, value, mapping.below(path, &name)?).transpose());
+    found.next().transpose()
 }
 
 /// `json` without the values at `paths`. A path goes through an array to each of its items.
-pub(super) fn prune(mapping: &Mapping, json: &str, paths: &[&str], depth: usize) -> String {
+pub(super) fn prune(mapping: &Mapping, json: &str, paths: &[&str], depth: usize) -> Result<String, Broken> {
     if paths.is_empty() {
-        return json.to_owned();
+        return Ok(json.to_owned());
     }
     rewrite(json, depth, |name, value| match name.map(|name| mapping.all_below(paths, name)) {
-        Some(below) if below.contains(&"") => None,
-        Some(below) => Some(prune(mapping, value, &below, depth + 1)),
-        None => Some(prune(mapping, value, paths, depth + 1)),
+        Some(below) if below.contains(&"") => Ok(None),
+        Some(below) => prune(mapping, value, &below, depth + 1).map(Some),
+        None => prune(mapping, value, paths, depth + 1).map(Some),
     })
 }
 
@@ -40,38 +47,44 @@ pub(super) fn prune(mapping: &Mapping, json: &str, paths: &[&str], depth: usize)
 pub(super) fn rewrite(
     json: &str,
     depth: usize,
-    change: impl Fn(Option<&str>, &str) -> Option<String>,
-) -> String {
+    change: impl Fn(Option<&str>, &str) -> Result<Option<String>, Broken>,
+) -> Result<String, Broken> {
     if depth > DEEPEST {
-        return "null".into();
+        return Err(Broken);
     }
-    if let Some(inner) = quoted_document(json) {
-        return Json::from(rewrite(&inner, depth + 1, change)).to_string();
+    if let Some(inner) = quoted_document(json)? {
+        return Ok(Json::from(rewrite(&inner, depth + 1, change)?).to_string());
     }
-    if let Some(members) = members(json) {
-        let kept = members.iter().filter_map(|(name, value)| {
-            change(Some(name), value).map(|value| format!("{}:{value}", Json::from(name.as_str())))
-        });
-        return format!("{{{}}}", kept.collect::<Vec<_>>().join(","));
-    }
-    match serde_json::from_str::<Vec<&RawValue>>(json) {
-        Ok(items) => {
-            format!(
-                "[{}]",
-                items.iter().filter_map(|item| change(None, item.get())).collect::<Vec<_>>().join(",")
-            )
+    let mut kept = Vec::new();
+    match json.trim_start().chars().next() {
+        Some('{') => {
+            for (name, value) in members(json).ok_or(Broken)? {
+                kept.extend(change(Some(&name), value)?.map(|value| format!("{}:{value}", Json::from(name))));
+            }
+            Ok(format!("{{{}}}", kept.join(",")))
         }
-        // An object that cannot be taken apart, for half of a surrogate pair in a name, may hold anything.
-        Err(_) if json.starts_with('{') => "null".into(),
-        Err(_) => json.to_owned(),
+        Some('[') => {
+            for item in serde_json::from_str::<Vec<&RawValue>>(json).map_err(|_| Broken)? {
+                kept.extend(change(None, item.get())?);
+            }
+            Ok(format!("[{}]", kept.join(",")))
+        }
+        _ => Ok(json.to_owned()),
     }
 }
 
-/// The object or array whose text the JSON string `json` holds. Many exports nest documents so.
-fn quoted_document(json: &str) -> Option<String> {
-    let inner: String = serde_json::from_str(json.starts_with('"').then_some(json)?).ok()?;
-    let document: &RawValue = serde_json::from_str(&inner).ok()?;
-    document.get().starts_with(['{', '[']).then(|| document.get().to_owned())
+/// The document whose text the JSON string `json` holds. Many exports nest documents so, and some twice.
+fn quoted_document(json: &str) -> Result<Option<String>, Broken> {
+    if !json.starts_with('"') {
+        return Ok(None);
+    }
+    let inner: String = serde_json::from_str(json).map_err(|_| Broken)?;
+    if !(inner.trim_start().starts_with(['{', '[', '"']) && inner.contains('{')) {
+        return Ok(None);
+    }
+    serde_json::from_str(&inner)
+        .map(|document: &RawValue| Some(document.get().to_owned()))
+        .map_err(|_| Broken)
 }
 
 /// The names and values in `json`, in their order, if it is an object.
@@ -108,12 +121,26 @@ mod tests {
             Mapping::default(),
             r#"{"a.b": {"N": 1.10}, "items": [{"pan": 1, "n": 2}, 3], "q": "{\"pan\":4}"}"#,
         );
-        assert_eq!(pick(&mapping, json, "a.b.n").unwrap(), "1.10");
-        assert_eq!(pick(&mapping, json, "q.pan").unwrap(), "4");
-        assert_eq!(pick(&mapping, json, "items.n"), None);
+        assert_eq!(pick(&mapping, json, "a.b.n").unwrap().unwrap(), "1.10");
+        assert_eq!(pick(&mapping, json, "q.pan").unwrap().unwrap(), "4");
+        assert_eq!(pick(&mapping, json, "items.n").unwrap(), None);
         assert_eq!(
-            prune(&mapping, json, &["items.pan", "q.pan"], 0),
+            prune(&mapping, json, &["items.pan", "q.pan"], 0).unwrap(),
             r#"{"a.b":{"N": 1.10},"items":[{"n":2},3],"q":"{}"}"#
         );
+    }
+
+    #[test]
+    fn no_field_hides_in_text_that_is_nearly_json() {
+        let (mapping, quote) = (Mapping::default(), |text: &str| Json::from(text).to_string());
+        for text in [r#"{"pan": 4, "x": NaN}"#, r#" [{"pan": 4"#, "{'pan': 4}"] {
+            assert!(prune(&mapping, &quote(text), &["pan"], 0).is_err(), "{text}");
+            assert!(pick(&mapping, &quote(text), "pan").is_err(), "{text}");
+        }
+        assert_eq!(
+            prune(&mapping, &quote(&quote(r#"{"pan":4}"#)), &["pan"], 0).unwrap(),
+            quote(&quote("{}"))
+        );
+        assert_eq!(prune(&mapping, &quote("[sic] cash"), &["pan"], 0).unwrap(), quote("[sic] cash"));
     }
 }

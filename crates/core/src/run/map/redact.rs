@@ -1,6 +1,6 @@
 //! Keeps what is excluded out of a bad row's record, and so out of `__rejects`.
 
-use super::documents::{members, rewrite};
+use super::documents::{Broken, members, rewrite};
 use crate::source::{Mapping, Record};
 
 const WITHHELD: &str = "(withheld, since it may hold what `source.exclude` names)";
@@ -24,20 +24,26 @@ struct Paths<'a> {
     is_hidden: bool,
 }
 
-/// A record may wrap its row in an envelope, so every object in it is taken for the row.
+/// An envelope may have the row anywhere, so every object in one is taken for the row.
 fn redact<'a>(mapping: &'a Mapping, json: &str, above: &Paths<'a>, depth: usize) -> String {
-    rewrite(json, depth, |name, value| {
+    let may_be_row = depth == 0 || mapping.has_envelope;
+    if !may_be_row && above.excluded.is_empty() && !above.is_hidden {
+        return json.to_owned();
+    }
+    let redacted = rewrite(json, depth, |name, value| {
         let Some(name) = name else {
-            return (!above.is_hidden).then(|| redact(mapping, value, above, depth + 1));
+            return Ok((!above.is_hidden).then(|| redact(mapping, value, above, depth + 1)));
         };
-        let excluded = mapping.excluded.iter().map(String::as_str).chain(above.excluded.iter().copied());
-        let lifted = mapping.renamed.iter().map(|(path, _)| path.as_str()).filter(|_| !above.is_hidden);
-        let lifted = lifted.chain(above.lifted.iter().copied());
-        let excluded: Vec<&str> = excluded.filter_map(|path| mapping.below(path, name)).collect();
-        let lifted: Vec<&str> = lifted.filter_map(|path| mapping.below(path, name)).collect();
+        let excluded = mapping.excluded.iter().map(String::as_str).filter(|_| may_be_row);
+        let lifted =
+            mapping.renamed.iter().map(|(path, _)| path.as_str()).filter(|_| may_be_row && !above.is_hidden);
+        let below = |path| mapping.below(path, name);
+        let excluded: Vec<&str> = excluded.chain(above.excluded.iter().copied()).filter_map(below).collect();
+        let lifted: Vec<&str> = lifted.chain(above.lifted.iter().copied()).filter_map(below).collect();
         let is_hidden = (above.is_hidden && !lifted.contains(&"")) || excluded.contains(&"");
         let is_way_to_lifted = !lifted.is_empty() && value.starts_with('{');
-        (!is_hidden || is_way_to_lifted)
-            .then(|| redact(mapping, value, &Paths { excluded, lifted, is_hidden }, depth + 1))
-    })
+        Ok((!is_hidden || is_way_to_lifted)
+            .then(|| redact(mapping, value, &Paths { excluded, lifted, is_hidden }, depth + 1)))
+    });
+    redacted.unwrap_or_else(|Broken| "null".into())
 }

@@ -107,8 +107,8 @@ impl Seen {
 
     fn warnings(&self, scan: &Scan) -> Vec<String> {
         let untyped = (self.lacks_schema && scan.request.stored.is_empty()).then(|| {
-            "the events have no schema, so dates, times and decimals come as numbers and base64; declare dates under \
-             `target.columns`, give timestamps their unit under `source.formats`, and set the connector's \
+            "the events have no schema, so dates, times and decimals come as numbers and base64; declare dates and times \
+             under `target.columns`, give times and timestamps their unit under `source.formats`, and set the connector's \
              `decimal.handling.mode=string`".to_owned()
         });
         let names: Vec<String> = self.tables.iter().take(2).map(quoted).collect();
