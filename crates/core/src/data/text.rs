@@ -326,7 +326,9 @@ pub fn write_datetime(out: &mut String, micros: i64, separator: char) {
 }
 
 fn write_digits<const WIDTH: u32>(out: &mut String, value: u32) {
-    out.extend((0..WIDTH).rev().map(|place| char::from(b'0' + (value / 10_u32.pow(place) % 10) as u8)));
+    for place in (0..WIDTH).rev() {
+        out.push(char::from(b'0' + (value / 10_u32.pow(place) % 10) as u8));
+    }
 }
 
 fn write_fraction<const WIDTH: u32>(out: &mut String, fraction: u32) {

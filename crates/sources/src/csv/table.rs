@@ -133,13 +133,20 @@ impl<'a> Table<'a> {
 
     /// The fields at place `at`, but for those that mean NULL. Only in text do spaces and quotes around them count.
     pub(super) fn column(&self, at: usize, is_text: bool) -> impl ExactSizeIterator<Item = Option<&str>> {
-        let (null_if, protecting) =
-            (&self.reading.null_if, self.reading.protecting_quote(&self.header.dialect).filter(|_| is_text));
+        let null_if = &self.reading.null_if;
         self.cells.all.chunks_exact(self.width).map(move |row| {
-            self.cells.get(row[at]).filter(|field| {
-                let is_null_word = null_if.contains(field) || (!is_text && null_if.contains(trim(field)));
-                !is_null_word || protecting.is_some_and(|quote| self.cells.follows(row[at], quote))
-            })
+            let (cell, field) = (row[at], self.cells.get(row[at])?);
+            let is_null = null_if.may_match(field) && self.is_null(cell, field, is_text);
+            (!is_null).then_some(field)
         })
+    }
+
+    fn is_null(&self, cell: Cell, field: &str, is_text: bool) -> bool {
+        let null_if = &self.reading.null_if;
+        if !is_text {
+            return null_if.contains(field) || null_if.contains(trim(field));
+        }
+        let protecting = self.reading.protecting_quote(&self.header.dialect);
+        null_if.contains(field) && !protecting.is_some_and(|quote| self.cells.follows(cell, quote))
     }
 }

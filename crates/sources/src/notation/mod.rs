@@ -31,8 +31,11 @@ pub(crate) struct Notation {
 /// [`str::trim`], but quick for the usual value, which has nothing to trim.
 #[inline]
 pub(crate) fn trim(text: &str) -> &str {
+    if is_plainly_trimmed(text) { text } else { text.trim() }
+}
+
+#[inline]
+fn is_plainly_trimmed(text: &str) -> bool {
     let bytes = text.as_bytes();
-    let is_trimmed =
-        bytes.first().is_some_and(u8::is_ascii_graphic) && bytes.last().is_some_and(u8::is_ascii_graphic);
-    if is_trimmed { text } else { text.trim() }
+    bytes.first().is_some_and(u8::is_ascii_graphic) && bytes.last().is_some_and(u8::is_ascii_graphic)
 }

@@ -9,7 +9,25 @@ use super::pattern::year_ending_in;
 
 /// Writes a date such as `14 Mar 2025` or `Fri, March 14th, 2025 9:05 PM` as ISO 8601. A year of two digits
 /// needs `first_year`.
+#[inline]
 pub(super) fn rewrite(written: &str, first_year: Option<i32>, out: &mut String) -> Option<()> {
+    if may_be_date(written) { rewrite_words(written, first_year, out) } else { None }
+}
+
+/// Inference asks this of every text, so most are ruled out at a glance. A date starts with a digit, or as
+/// the name of a month or weekday does.
+#[inline]
+fn may_be_date(written: &str) -> bool {
+    const STARTS: [&[u8; 3]; 19] = [
+        b"jan", b"feb", b"mar", b"apr", b"may", b"jun", b"jul", b"aug", b"sep", b"oct", b"nov", b"dec",
+        b"mon", b"tue", b"wed", b"thu", b"fri", b"sat", b"sun",
+    ];
+    written.as_bytes().first_chunk().is_some_and(|start: &[u8; 3]| {
+        start[0].is_ascii_digit() || STARTS.contains(&&start.map(|letter| letter.to_ascii_lowercase()))
+    })
+}
+
+fn rewrite_words(written: &str, first_year: Option<i32>, out: &mut String) -> Option<()> {
     let mut words = Words(written);
     let mut first = words.next().filter(|word| written.starts_with(word))?;
     if first.parse::<Weekday>().is_ok() {

@@ -24,6 +24,12 @@ impl NullWords {
         self.words.iter().map(String::as_str)
     }
 
+    /// A quick test that nearly all values fail: whether `field` is short enough to be a word, or may be once trimmed.
+    #[inline]
+    pub(crate) fn may_match(&self, field: &str) -> bool {
+        field.len() <= self.longest || !super::is_plainly_trimmed(field)
+    }
+
     #[inline]
     pub(crate) fn contains(&self, field: &str) -> bool {
         field.len() <= self.longest && self.words.iter().any(|word| word.bytes().eq(field.bytes()))
