@@ -28,6 +28,7 @@ mod rivals;
 mod shop;
 mod source_suite;
 mod stored_format;
+mod unchanged_values;
 mod waits;
 mod wide_tables;
 mod within_sink;

@@ -136,22 +136,6 @@ fn what_is_excluded_reaches_no_table_and_no_message() {
 }
 
 #[test]
-fn an_unchanged_value_is_not_silently_taken_from_a_row_that_never_had_it() {
-    let (shop, gap) = (Shop::new(), r#""__debezium_unavailable_value""#);
-    let load = |rows: &[&str]| {
-        let events = rows
-            .iter()
-            .map(|row| format!("{{\"op\":\"u\",\"after\":{{\"id\":1,{row}}},\"source\":{{\"lsn\":1}}}}\n"));
-        shop.write("t.jsonl", events.collect::<String>()).attempt("run t.yaml")
-    };
-    pipeline(&shop, "path: t.jsonl, envelope: debezium, on_bad_row: quarantine", "primary_key: id", "upsert");
-    load(&[r#""n":1,"doc":"a""#]).exits(0, &[]);
-    load(&[&format!(r#""n":2,"doc":"a","new":{gap}"#)]).exits(1, &["`new`", "no earlier value"]);
-    load(&[r#""n":"x","doc":"b""#, &format!(r#""n":3,"doc":{gap}"#)])
-        .exits(0, &["`doc` unchanged", "older than that"]);
-}
-
-#[test]
 fn a_projects_exclude_holds_for_queries_too() {
     let shop = Shop::new();
     shop.write("mergeline.yaml", "defaults: {source: {exclude: card, encoding: gbk}}");

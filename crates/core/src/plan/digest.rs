@@ -117,6 +117,7 @@ fn window(function: &WindowFunction) -> Json {
         WindowFunction::FirstPresent(name) => json!(["first present", name]),
         WindowFunction::Whole(of) => json!(["whole", aggregate(of)]),
         WindowFunction::SoFar(of) => json!(["so far", aggregate(of)]),
+        WindowFunction::Carried { column, gap, place } => json!(["carried", column, gap, place]),
     }
 }
 

@@ -220,4 +220,15 @@ pub enum WindowFunction {
     Whole(Aggregate),
     /// An aggregate of the group's rows up to this one. The order must leave no tie.
     SoFar(Aggregate),
+    /// A column of the last row up to this one that has no gap in it, even if its value is NULL. The order must
+    /// leave no tie.
+    Carried {
+        /// The column. It is NULL in each gap.
+        column: String,
+        /// A `bool` column that marks the gaps.
+        gap: String,
+        /// A column with that row's [`RowNumber`](Self::RowNumber), or 0 if there is none. Some sinks can go
+        /// to a row by its number, but cannot skip rows.
+        place: String,
+    },
 }

@@ -16,6 +16,10 @@ use crate::{
 
 /// Stored rows come before the batch's rows of the same version, which count from 0.
 const STORED_ROW: i64 = -1;
+/// A row's number among the changes of its key, from 1.
+const PLACE: &str = "_ml_place";
+/// The [`PLACE`] of the key's last delete so far, or 0.
+const LAST_DELETE: &str = "_ml_last_delete";
 const SEND_ALL: &str =
     "have the source send every value, as PostgreSQL does for a table with `REPLICA IDENTITY FULL`";
 
@@ -24,10 +28,8 @@ struct Gappy {
     column: Column,
     /// Whether a row does.
     flag: Column,
-    /// How many rows of the key have a value so far. A row with one and the gaps after it share this number.
-    run: Column,
-    /// Whether the row's run starts with a value, and not with a delete or with nothing.
-    is_filled: Column,
+    /// The [`PLACE`] of the key's last row so far that has a value, or 0.
+    last_value: Column,
     /// Whether the batch adds the column, so that a stored row's NULL is not its value.
     is_new: bool,
 }
@@ -57,13 +59,7 @@ pub(super) fn filled(
         return Ok((batch, vec![Check::new(problem, SEND_ALL, rows.select(&target.columns))]));
     };
     let changes = with_stored(target, staged.rows.clone(), &preview, &gappy);
-    let numbers = gappy.iter().map(|gappy| (gappy.run.clone(), gappy.values_so_far()));
-    let rows =
-        changes.window(&target.key, order(target).into_iter().map(SortKey::ascending).collect(), numbers);
-    let rows = gappy
-        .iter()
-        .fold(rows, |rows, gappy| gappy.fill(target, rows))
-        .filter(col(ROW).above(lit(STORED_ROW)));
+    let rows = fill(target, changes, &gappy).filter(col(ROW).above(lit(STORED_ROW)));
 
     let problem = format!("rows leave {names} unchanged, but no earlier value of their key is known");
     let check = Check::new(
@@ -94,14 +90,32 @@ fn identity(target: &Target) -> Vec<String> {
 fn with_stored(target: &Target, rows: Query, preview: &Preview, gappy: &[Gappy]) -> Query {
     let needed: Vec<String> =
         identity(target).into_iter().chain(gappy.iter().map(|gappy| gappy.column.name.clone())).collect();
-    let stored =
-        preview.history.as_ref().unwrap_or(&preview.outgoing).clone().select(&target.columns_among(&needed));
-    let stored =
-        gappy.iter().fold(stored, |stored, gappy| stored.with(gappy.flag.clone(), lit(gappy.is_new)));
-    let stored = stored.with(Column::new(DELETED, ColumnType::Bool), lit(false));
-    let stored =
-        stored.with(Column::new(ROW, ColumnType::Int64), lit(STORED_ROW)).select_or_null(rows.columns());
+    let stored = preview.history.as_ref().unwrap_or(&preview.outgoing).clone();
+    let values = target.columns_among(&needed).into_iter().map(|column| (column.clone(), col(column.name)));
+    let flags = gappy.iter().map(|gappy| (gappy.flag.clone(), lit(gappy.is_new)));
+    let marks = [
+        (Column::new(DELETED, ColumnType::Bool), lit(false)),
+        (Column::new(ROW, ColumnType::Int64), lit(STORED_ROW)),
+    ];
+    let stored = stored.project(values.chain(flags).chain(marks)).select_or_null(rows.columns());
     rows.union(stored)
+}
+
+/// Gives each gap its key's last value. However many columns have gaps, it takes three steps in one order.
+fn fill(target: &Target, changes: Query, gappy: &[Gappy]) -> Query {
+    let by_age: Vec<SortKey> = order(target).into_iter().map(SortKey::ascending).collect();
+    let number = |name| Column::new(name, ColumnType::Int64);
+    let last_where = |test: Expr| WindowFunction::SoFar(Aggregate::Max(test.then_else(col(PLACE), lit(0))));
+    let last_values =
+        gappy.iter().map(|gappy| (gappy.last_value.clone(), last_where(!col(&gappy.flag.name))));
+    changes
+        .window(&target.key, by_age.clone(), [(number(PLACE), WindowFunction::RowNumber)])
+        .window(
+            &target.key,
+            by_age.clone(),
+            last_values.chain([(number(LAST_DELETE), last_where(col(DELETED)))]),
+        )
+        .window(&target.key, by_age, gappy.iter().map(|gappy| (gappy.column.clone(), gappy.carried())))
 }
 
 /// The `rows` that still have a gap, and would be stored. One that loses to a newer change does no harm.
@@ -118,31 +132,19 @@ fn left_open(target: &Target, rows: Query, preview: Preview, gappy: &[Gappy]) ->
 
 impl Gappy {
     fn new(column: &Column, at: usize, old_columns: &[Column]) -> Self {
-        let [run, is_filled] =
-            ["run", "filled"].map(|what| Column::new(format!("_ml_{what}_{at}"), ColumnType::Int64));
+        let last_value = Column::new(format!("_ml_last_value_{at}"), ColumnType::Int64);
         let is_new = find_column(old_columns, &column.name).is_none();
-        Self { column: column.clone(), flag: unchanged_flag(at), run, is_filled, is_new }
+        Self { column: column.clone(), flag: unchanged_flag(at), last_value, is_new }
     }
 
-    fn values_so_far(&self) -> WindowFunction {
-        WindowFunction::SoFar(Aggregate::Sum(col(&self.flag.name).then_else(lit(0), lit(1))))
+    fn carried(&self) -> WindowFunction {
+        let [column, gap, place] =
+            [&self.column, &self.flag, &self.last_value].map(|column| column.name.clone());
+        WindowFunction::Carried { column, gap, place }
     }
 
-    /// Gives each row the value that its run starts with. The gaps are NULL, so no other can be in it.
-    fn fill(&self, target: &Target, rows: Query) -> Query {
-        let has_value = col(&self.flag.name).or(col(DELETED)).then_else(lit(0), lit(1));
-        let functions = [
-            (self.column.clone(), WindowFunction::FirstPresent(self.column.name.clone())),
-            (self.is_filled.clone(), WindowFunction::Whole(Aggregate::Max(has_value))),
-        ];
-        rows.window(
-            &[target.key.clone(), vec![self.run.name.clone()]].concat(),
-            vec![SortKey::ascending(ROW)],
-            functions,
-        )
-    }
-
+    /// Whether the row has a gap, and its key no value since it was last deleted.
     fn is_open(&self) -> Expr {
-        col(&self.is_filled.name).equals(lit(0))
+        col(LAST_DELETE).at_least(col(&self.last_value.name))
     }
 }

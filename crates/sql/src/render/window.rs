@@ -32,6 +32,12 @@ impl Renderer<'_> {
             WindowFunction::SoFar(aggregate) => {
                 self.aggregate(aggregate, &over(key, order, SO_FAR, row)?, row)?
             }
+            WindowFunction::Carried { column, gap, place } => self.carried(
+                row.sql(column)?,
+                row.sql(gap)?,
+                row.sql(place)?,
+                &over(key, order, SO_FAR, row)?,
+            ),
             _ => return Err(unsupported(function)),
         })
     }
@@ -56,6 +62,17 @@ impl Renderer<'_> {
         let is_null = format!("{value} IS NULL");
         let present_first = comma_list([&is_null, order].into_iter().filter(|term| !term.is_empty()));
         Ok(format!("FIRST_VALUE({value}){}", over(key, &present_first, "", row)?))
+    }
+
+    fn carried(&self, value: &str, gap: &str, place: &str, so_far: &str) -> String {
+        if !self.dialect.style().ignores_nulls {
+            // With no such row, the first one is a gap too, and so NULL.
+            return format!(
+                "NTH_VALUE({value}, CAST(CASE WHEN {place} > 0 THEN {place} ELSE 1 END AS INTEGER)){so_far}"
+            );
+        }
+        let last = |sql: &str| format!("LAST_VALUE(CASE WHEN NOT {gap} THEN {sql} END IGNORE NULLS){so_far}");
+        format!("CASE WHEN {} THEN {} END", last(&format!("{value} IS NOT NULL")), last(value))
     }
 
     /// `aggregate`, as a window function unless the clause `over` is empty.
