@@ -1,9 +1,9 @@
 //! Exact decimals of any measures. `numeric` is the one with 38 digits, 9 of them after the point.
 
-use super::{Bound, Column, ColumnType, Value, text::NUMERIC_SCALE};
-
-/// The most digits of a decimal. It is DuckDB's limit, and what 128 bits hold.
-pub(super) const MAX_PRECISION: u32 = 38;
+use super::{
+    Bound, Column, ColumnType, Value,
+    text::{MAX_PRECISION, NUMERIC_SCALE},
+};
 
 impl ColumnType {
     /// The type `numeric(precision, scale)`, if there is one.

@@ -11,8 +11,8 @@ use std::{
 use chrono::{DateTime, Datelike, NaiveDate, TimeZone};
 use chrono_tz::Tz;
 
-use super::decimal::MAX_PRECISION;
-
+/// The most digits of a decimal. It is DuckDB's limit, and what 128 bits hold.
+pub(super) const MAX_PRECISION: u32 = 38;
 /// Digits after the point in a `numeric`.
 pub const NUMERIC_SCALE: u32 = 9;
 /// Microseconds in a day.

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 /// Consecutive records of one file.
 #[non_exhaustive]
 pub struct Chunk {
-    /// The file's place in [`Source::names`].
+    /// The file's place in [`Source::names`](super::Source::names).
     pub file: usize,
     /// The records that could be read, in the [schema](crate::data::arrow_schema) of the request's columns.
     pub rows: RecordBatch,

@@ -1,19 +1,11 @@
-//! The keys under `source:` that reshape a batch, whichever source it comes from, and the rules among them.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! The keys under `source:` that reshape a batch, whichever source it comes from.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Value as Json};
 
-use super::{
-    decode::{Problems, key_path},
-    forms::scalar_text,
-};
-use crate::{
-    data::{ColumnType, Value, fold_name, same_name},
-    error::quoted,
-};
+use super::forms::scalar_text;
+use crate::data::{ColumnType, Value};
 
 /// How the source's names are spelled in the table.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -95,30 +87,4 @@ pub(super) fn additions<'de, D: Deserializer<'de>>(
             Ok((name.trim().to_owned(), Added::read(&json).ok_or_else(|| D::Error::custom(EXPECTED))?))
         })
         .collect()
-}
-
-/// Records what the keys contradict each other in. What collides with a batch's own names shows only in a run.
-pub(super) fn check(
-    rename: &BTreeMap<String, String>,
-    exclude: &[String],
-    add: &[(String, Added)],
-    problems: &mut Problems,
-) {
-    // A field may be both lifted and taken out of its struct.
-    let mut columns = exclude.iter().filter(|path| !path.contains('.'));
-    if let Some(name) = columns.find(|name| rename.keys().any(|old| same_name(old, name))) {
-        problems.say(&key_path("source.exclude"), format!("{} is already under `rename`", quoted(name)));
-    }
-    if let Some(name) = repeated(rename.keys()) {
-        problems.say(&key_path("source.rename"), format!("{} is renamed twice", quoted(name)));
-    }
-    if let Some(name) = repeated(rename.values().chain(add.iter().map(|(name, _)| name))) {
-        let key = if repeated(rename.values()).is_some() { "source.rename" } else { "source.add" };
-        problems.say(&key_path(key), format!("two columns would be named {}", quoted(name)));
-    }
-}
-
-fn repeated<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
-    let mut seen = BTreeSet::new();
-    names.find(|name| !seen.insert(fold_name(name)))
 }

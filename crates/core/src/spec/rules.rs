@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::{
     ChecksSpec, DeleteWhen, Meta, OnBadRow, SourceSpec, TargetSpec,
     decode::{Problems, key_path},
-    mapping,
     source::QUERY,
 };
 use crate::{
@@ -60,7 +59,29 @@ pub(super) fn any_source(source: &SourceSpec, problems: &mut Problems) {
     let quarantines = source.on_bad_row == OnBadRow::Quarantine;
     let is_idle = source.max_bad_rows.is_some() && !quarantines && !problems.any_under("source");
     require(problems, !is_idle, "source.max_bad_rows", "this needs `on_bad_row: quarantine`");
-    mapping::check(&source.rename, &source.exclude, &source.add, problems);
+    mapping(source, problems);
+}
+
+/// Where the mapping's keys contradict each other. What collides with a batch's own names shows only in a run.
+fn mapping(source: &SourceSpec, problems: &mut Problems) {
+    let SourceSpec { rename, exclude, add, .. } = source;
+    // A field may be both lifted and taken out of its struct.
+    let mut columns = exclude.iter().filter(|path| !path.contains('.'));
+    if let Some(name) = columns.find(|name| rename.keys().any(|old| same_name(old, name))) {
+        problems.say(&key_path("source.exclude"), format!("{} is already under `rename`", quoted(name)));
+    }
+    if let Some(name) = repeated(rename.keys()) {
+        problems.say(&key_path("source.rename"), format!("{} is renamed twice", quoted(name)));
+    }
+    if let Some(name) = repeated(rename.values().chain(add.iter().map(|(name, _)| name))) {
+        let key = if repeated(rename.values()).is_some() { "source.rename" } else { "source.add" };
+        problems.say(&key_path(key), format!("two columns would be named {}", quoted(name)));
+    }
+}
+
+fn repeated<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !seen.insert(fold_name(name)))
 }
 
 /// A commit gets its number only once it has the lock, when its partitions have long been worked out.

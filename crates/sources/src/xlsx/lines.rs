@@ -8,13 +8,14 @@ use std::{
 use calamine::{DataRef, XlsxCellReader};
 use mergeline_core::Result;
 
-use super::{FORMAT, cell::write_cell};
+use super::cell::write_cell;
 use crate::{
     cursor::Cursor,
     guard::{guarded, unreadable},
     scan::Scan,
 };
 
+pub(super) const FORMAT: &str = "xlsx";
 /// A sheet's rows and columns, as many as Excel has.
 const SHEET_SIZE: (u32, u32) = (1 << 20, 1 << 14);
 

@@ -10,7 +10,7 @@ use calamine::{Dimensions, Reader, SheetType, SheetVisible, Xlsx};
 use encoding_rs::UTF_8;
 use mergeline_core::{Result, quoted, spec::suggest};
 
-use self::lines::SheetLines;
+use self::lines::{FORMAT, SheetLines};
 use crate::{
     blocks::TextReader,
     csv::{Reading, Records},
@@ -18,8 +18,6 @@ use crate::{
     guard::guarded,
     scan::Scan,
 };
-
-const FORMAT: &str = "xlsx";
 
 type Workbook = Xlsx<BufReader<Cursor>>;
 
