@@ -197,7 +197,8 @@ def test_a_query_is_evaluated_once_and_its_rows_stay_in_the_sink(pipeline, proxy
 
 def test_a_query_gets_the_checks_of_a_file(pipeline):
     def target(sql):
-        return pipeline("upsert", source={"sql": sql}, primary_key="id", columns={"id": "int64", "n": "numeric"})
+        columns = {"id": "int64", "n": "numeric"}
+        return pipeline("upsert", source={"sql": sql}, primary_key="id", columns=columns, on_schema_change="fail")
 
     target("SELECT '1' AS id, 2.5 AS n, STRUCT([1] AS a, 'x' AS b) AS s").run()
     for columns, wanted in [
