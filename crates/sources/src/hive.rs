@@ -72,13 +72,17 @@ pub(crate) fn add_columns(survey: &mut Survey, scan: &Scan) -> Result<()> {
         }
     }
     let columns = columns(scan.input, scan.options);
+    if columns.is_empty() {
+        return Ok(());
+    }
+    let known = Known::new(scan.request);
     for (at, (key, value)) in columns.iter().enumerate() {
         if columns[..at].iter().any(|(earlier, _)| same_name(earlier, key)) {
             return Err(scan
                 .input
                 .refuse(format!("two of the file's folders give the column {}", quoted(key))));
         }
-        let (known, shape) = (Known::new(scan.request), survey.column(key)?);
+        let shape = survey.column(key)?;
         if let Some(value) = value.as_deref().map(str::trim).filter(|_| known.need(key) == Need::Type) {
             let notation = known.notation(key, scan.options.notation.clone());
             shape.see(|guess| {

@@ -8,7 +8,7 @@ use crate::{
     json::object,
     limits::{MAX_NESTED_VALUES, passed_by_document},
     notation::{Notation, without_fine_digits},
-    spelling::{write_each, write_string},
+    spelling::{write_each, write_key},
 };
 
 /// `text` as a `ty`, if it fits without change.
@@ -92,8 +92,8 @@ pub(crate) fn truncated(json: &str, ty: &ColumnType) -> String {
             write_each(['{', '}'], members.len(), &mut out, |at, out| {
                 let (name, value) = &members[at];
                 let field = fields.iter().find(|field| same_name(&field.name, name));
-                write_string(out, |out| out.push_str(name));
-                out.extend([":", &truncated(value, field.map_or(&ColumnType::Json, |field| &field.ty))]);
+                write_key(name, out);
+                out.push_str(&truncated(value, field.map_or(&ColumnType::Json, |field| &field.ty)));
             });
         }
         _ => out.push_str(json),

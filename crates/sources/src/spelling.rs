@@ -61,6 +61,12 @@ pub(crate) fn write_each(
     out.push(close);
 }
 
+/// Appends the `name` of an object's member, and the colon after it.
+pub(crate) fn write_key(name: &str, out: &mut String) {
+    write_string(out, |out| out.push_str(name));
+    out.push(':');
+}
+
 /// Appends what `content` writes, as a JSON string.
 pub(crate) fn write_string(out: &mut String, content: impl FnOnce(&mut String)) {
     let mut text = String::new();

@@ -34,6 +34,11 @@ impl Chunk {
         Self { file, rows, bad, absent, unchanged, warnings, origin: Box::new(origin) }
     }
 
+    /// Which rows leave the column `name` unchanged, if it says so of any.
+    pub(crate) fn unchanged_in(&self, name: &str) -> Option<&BooleanArray> {
+        self.unchanged.iter().find(|(column, _)| column == name).map(|(_, flags)| flags)
+    }
+
     /// Moves the rows at these places in `rows` among the bad ones.
     pub fn set_aside(mut self, bad: BTreeMap<usize, BadRow>) -> Result<Self> {
         if bad.is_empty() {

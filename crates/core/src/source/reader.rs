@@ -74,7 +74,8 @@ pub trait Source: Send + Sync {
     }
 
     /// The columns that the files hold, in order of first appearance, with types inferred over all
-    /// rows for those that `request.columns` lacks, and for its structs, which may gain fields. It reads no further than that needs.
+    /// rows for those that `request.columns` lacks, and for its structs, which may gain fields. It reads no
+    /// further than that needs.
     fn survey(&self, request: &ReadRequest) -> Result<Vec<FoundColumn>>;
 
     /// Passes every row to `emit`, in order, in chunks of bounded size, with exactly `request.columns`.

@@ -176,9 +176,8 @@ pub(super) fn intake(intake: Intake, target: &TargetSpec, strategy: &str) -> Res
     Ok(intake)
 }
 
-fn named_once<'a>(option: &str, mut names: impl Iterator<Item = &'a String>) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    match names.find(|name| !seen.insert(fold_name(name))) {
+fn named_once<'a>(option: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
+    match repeated(names) {
         Some(name) => Err(Error::usage(format!("`{option}` names {} twice", quoted(name)))),
         None => Ok(()),
     }

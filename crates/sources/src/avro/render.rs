@@ -9,7 +9,7 @@ use num_bigint::BigInt;
 use serde_json::json;
 
 use crate::spelling::{
-    widened, write, write_decimal_bytes, write_each, write_moment, write_string, write_time,
+    widened, write, write_decimal_bytes, write_each, write_key, write_moment, write_string, write_time,
 };
 
 const MILLI: i128 = 1_000_000;
@@ -60,8 +60,7 @@ pub(super) fn write_json(value: &Value, schema: &Schema, names: &NamesRef, out: 
 fn write_object(members: &[(&String, &Value, &Schema)], names: &NamesRef, out: &mut String) {
     write_each(['{', '}'], members.len(), out, |at, out| {
         let (name, value, schema) = members[at];
-        write_string(out, |out| out.push_str(name));
-        out.push(':');
+        write_key(name, out);
         write_json(value, schema, names, out);
     });
 }

@@ -5,7 +5,9 @@ use arrow_schema::{DataType, TimeUnit};
 use mergeline_core::data::{Value, text};
 
 use super::node::Node;
-use crate::spelling::{NANOS_IN_A_DAY, widened, write, write_each, write_moment, write_string, write_time};
+use crate::spelling::{
+    NANOS_IN_A_DAY, widened, write, write_each, write_key, write_moment, write_string, write_time,
+};
 
 /// Appends the value at `row`, which is not NULL, as a CSV field would have it.
 pub(super) fn write_text(node: &Node, array: &dyn Array, row: usize, out: &mut String) {
@@ -58,8 +60,7 @@ pub(super) fn write_json(node: &Node, array: &dyn Array, row: usize, out: &mut S
 pub(super) fn write_object(fields: &[(String, Node)], arrays: &[ArrayRef], row: usize, out: &mut String) {
     write_each(['{', '}'], fields.len(), out, |at, out| {
         let (name, node) = &fields[at];
-        write_string(out, |out| out.push_str(name));
-        out.push(':');
+        write_key(name, out);
         write_json(node, &arrays[at], row, out);
     });
 }

@@ -8,7 +8,7 @@ use std::{io::BufReader, sync::OnceLock};
 
 use calamine::{Dimensions, Reader, SheetType, SheetVisible, Xlsx};
 use encoding_rs::UTF_8;
-use mergeline_core::{Result, quoted, spec::suggest};
+use mergeline_core::{Result, data::same_name, quoted, spec::suggest};
 
 use self::lines::{FORMAT, SheetLines};
 use crate::{
@@ -49,7 +49,7 @@ fn sheet_name(workbook: &Workbook, scan: &Scan) -> Result<String> {
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     if let Some(wanted) = &scan.options.sheet {
         let names = sheets.map(|sheet| &sheet.name);
-        let found = names.clone().find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
+        let found = names.clone().find(|name| same_name(name, wanted));
         return found.cloned().ok_or_else(|| {
             scan.input.refuse(format!("there is no sheet {}; {}", quoted(wanted), suggest(wanted, names)))
         });

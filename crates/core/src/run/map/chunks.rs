@@ -72,8 +72,7 @@ impl<'a> ChunkMapper<'a> {
             };
             let own = &self.own.columns[*place];
             absent.extend(chunk.absent.contains(&own.name).then(|| column.name.clone()));
-            let flags = chunk.unchanged.iter().find(|(name, _)| *name == own.name);
-            unchanged.extend(flags.map(|(_, flags)| (column.name.clone(), flags.clone())));
+            unchanged.extend(chunk.unchanged_in(&own.name).map(|flags| (column.name.clone(), flags.clone())));
 
             let (array, misfits) = self.values(column, route, own, chunk.rows.column(*place));
             arrays.push(array);

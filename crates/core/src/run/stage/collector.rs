@@ -146,7 +146,7 @@ impl Collector {
     fn unchanged_flags(&mut self, chunk: &Chunk) -> Vec<ArrayRef> {
         let none = BooleanArray::new(BooleanBuffer::new_unset(chunk.rows.num_rows()), None);
         let flags = self.rules.may_be_unchanged.iter().map(|&at| -> ArrayRef {
-            let flags = self.rules.unchanged(chunk, at).unwrap_or(&none);
+            let flags = chunk.unchanged_in(&self.rules.columns[at].name).unwrap_or(&none);
             self.facts.unchanged.extend((flags.true_count() > 0).then_some(at));
             Arc::new(flags.clone())
         });

@@ -134,16 +134,11 @@ impl Rules {
         }
     }
 
-    /// Which rows of `chunk` leave the column at `at` unchanged, if it says so of any.
-    pub(super) fn unchanged<'c>(&self, chunk: &'c Chunk, at: usize) -> Option<&'c BooleanArray> {
-        chunk.unchanged.iter().find(|(name, _)| *name == self.columns[at].name).map(|(_, flags)| flags)
-    }
-
     /// The first fault of each row that has one, given which rows are [`deletes`](Self::deletes).
     pub(super) fn faults(&self, chunk: &Chunk, deletes: &BooleanBuffer) -> Faults {
         let (rows, mut faults) = (&chunk.rows, Faults::new());
         for (at, array) in rows.columns().iter().enumerate().take(self.demands.len()) {
-            let unchanged = self.unchanged(chunk, at).map(BooleanArray::values);
+            let unchanged = chunk.unchanged_in(&self.columns[at].name).map(BooleanArray::values);
             for row in
                 unchanged.filter(|_| !self.can_be_filled(at)).into_iter().flat_map(BooleanBuffer::set_indices)
             {

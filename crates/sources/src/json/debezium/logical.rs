@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, value::RawValue};
 use crate::{
     infer::{self, Types},
     json::object::{self, member, unquoted},
-    spelling::{write_decimal_bytes, write_each, write_moment, write_string, write_time},
+    spelling::{write_decimal_bytes, write_each, write_key, write_moment, write_string, write_time},
     survey::Shape,
 };
 
@@ -123,8 +123,7 @@ impl Kind {
             Self::Struct(fields) if object::split(json, &mut members).is_ok() => {
                 write_each(['{', '}'], members.len(), out, |at, out| {
                     let (name, value) = &members[at];
-                    write_string(out, |out| out.push_str(name));
-                    out.push(':');
+                    write_key(name, out);
                     fields
                         .iter()
                         .find(|(field, _)| field == name)

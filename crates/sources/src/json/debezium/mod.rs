@@ -25,7 +25,7 @@ use crate::{
     known::Known,
     misfit::Fault,
     scan::Scan,
-    spelling::{write, write_string},
+    spelling::{write, write_key},
     survey::{Shape, Survey},
 };
 
@@ -88,8 +88,7 @@ impl Seen {
     fn row(&self, Event { row, before, is_delete, position, .. }: &Event) -> String {
         let mut out = String::from("{");
         for (name, value) in row {
-            write_string(&mut out, |out| out.push_str(name));
-            out.push(':');
+            write_key(name, &mut out);
             let value = if is_unavailable(value) {
                 member(before, name).filter(|old| is_long_value(old))
             } else {
