@@ -1,5 +1,7 @@
 //! Columns and their types.
 
+use std::collections::BTreeSet;
+
 /// How deep arrays and structs may nest. It is BigQuery's limit, and holds on every sink.
 pub const MAX_NESTING: usize = 15;
 
@@ -129,6 +131,12 @@ pub fn same_name(a: &str, b: &str) -> bool {
 /// The form of a name under which [`same_name`] is plain equality.
 pub fn fold_name(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+/// The first of `names` that is the [same](same_name) as one before it.
+pub(crate) fn repeated_name<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !seen.insert(fold_name(name)))
 }
 
 pub(crate) fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> {

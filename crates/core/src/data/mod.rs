@@ -10,8 +10,8 @@ pub mod text;
 mod type_name;
 mod value;
 
-pub(crate) use column::find_column;
 pub use column::{Bound, Column, ColumnType, MAX_NESTING, Native, fold_name, same_name};
+pub(crate) use column::{find_column, repeated_name};
 pub use value::{Row, Value};
 
 pub use self::arrow::{arrow_schema, record_batch};

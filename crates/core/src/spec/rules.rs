@@ -1,7 +1,5 @@
 //! What a pipeline's values must satisfy together, beyond their types.
 
-use std::collections::BTreeSet;
-
 use super::{
     ChecksSpec, DeleteWhen, Meta, OnBadRow, SourceSpec, TargetSpec,
     decode::{Problems, key_path},
@@ -9,7 +7,7 @@ use super::{
 };
 use crate::{
     Error, Intake, Result,
-    data::{find_column, fold_name, same_name},
+    data::{find_column, repeated_name, same_name},
     error::quoted,
     plan::Partitioning,
     source::SourceConfig,
@@ -70,18 +68,13 @@ fn mapping(source: &SourceSpec, problems: &mut Problems) {
     if let Some(name) = columns.find(|name| rename.keys().any(|old| same_name(old, name))) {
         problems.say(&key_path("source.exclude"), format!("{} is already under `rename`", quoted(name)));
     }
-    if let Some(name) = repeated(rename.keys()) {
+    if let Some(name) = repeated_name(rename.keys()) {
         problems.say(&key_path("source.rename"), format!("{} is renamed twice", quoted(name)));
     }
-    if let Some(name) = repeated(rename.values().chain(add.iter().map(|(name, _)| name))) {
-        let key = if repeated(rename.values()).is_some() { "source.rename" } else { "source.add" };
+    if let Some(name) = repeated_name(rename.values().chain(add.iter().map(|(name, _)| name))) {
+        let key = if repeated_name(rename.values()).is_some() { "source.rename" } else { "source.add" };
         problems.say(&key_path(key), format!("two columns would be named {}", quoted(name)));
     }
-}
-
-fn repeated<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
-    let mut seen = BTreeSet::new();
-    names.find(|name| !seen.insert(fold_name(name)))
 }
 
 /// A commit gets its number only once it has the lock, when its partitions have long been worked out.
@@ -106,10 +99,9 @@ pub(super) fn target(target: &TargetSpec, problems: &mut Problems) {
         "target.table",
         "a name may not hold control characters",
     );
-    let distinct: BTreeSet<_> = target.primary_key.iter().map(|name| fold_name(name)).collect();
     require(
         problems,
-        distinct.len() == target.primary_key.len(),
+        repeated_name(target.primary_key.iter()).is_none(),
         "target.primary_key",
         "a column is named twice",
     );
@@ -177,7 +169,7 @@ pub(super) fn intake(intake: Intake, target: &TargetSpec, strategy: &str) -> Res
 }
 
 fn named_once<'a>(option: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
-    match repeated(names) {
+    match repeated_name(names) {
         Some(name) => Err(Error::usage(format!("`{option}` names {} twice", quoted(name)))),
         None => Ok(()),
     }

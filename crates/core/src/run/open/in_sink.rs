@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Error, Result, Target,
-    data::{Column, ColumnType, find_column, fold_name, same_name},
+    data::{Column, ColumnType, find_column, fold_name, repeated_name, same_name},
     error::quoted,
     plan::{Aggregate, Expr, Query},
     run::{
@@ -65,12 +65,9 @@ pub(super) async fn open(
 }
 
 fn check_names(columns: &[Column]) -> Result<()> {
-    let mut names = BTreeSet::new();
-    match columns.iter().find(|column| !names.insert(fold_name(&column.name))) {
-        Some(twice) => {
-            Err(Error::refused(format!("the source has two columns named {}", quoted(&twice.name)))
-                .with_hint("give one of them another name with AS"))
-        }
+    match repeated_name(columns.iter().map(|column| &column.name)) {
+        Some(twice) => Err(Error::refused(format!("the source has two columns named {}", quoted(twice)))
+            .with_hint("give one of them another name with AS")),
         None => Ok(()),
     }
 }
