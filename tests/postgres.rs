@@ -111,6 +111,21 @@ fn what_the_server_would_change_is_refused() {
 
 #[test]
 #[ignore = "needs scripts/services"]
+fn a_row_that_exceeds_a_page_loads_once_columns_are_excluded() {
+    let shop = Shop::on("postgres");
+    let names: Vec<String> = (0..1100).map(|n| format!("c{n}")).collect();
+    let batch = format!("{};{}", names.join(","), ["1"; 1100].join(","));
+    let pipeline = |excluded: &[String]| {
+        let source = format!("{{path: t.csv, exclude: [{}]}}", excluded.join(", "));
+        format!("source: {source}\ntarget: {{table: t}}\nstrategy: append")
+    };
+    shop.write("t.yaml", pipeline(&[])).load("t", &batch).exits(1, &["row is too big", "`exclude`"]);
+    shop.write("t.yaml", pipeline(&names[900..])).load("t", &batch).exits(0, &[]);
+    assert_eq!(shop.sql("SELECT c899 FROM t"), "1");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
 fn a_replace_never_cascades_into_another_table() {
     let shop = Shop::on("postgres");
     shop.sql("CREATE TABLE t (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, day date)");
