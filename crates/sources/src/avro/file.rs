@@ -13,11 +13,15 @@ use apache_avro::{
 };
 use mergeline_core::{Error, Result, quoted};
 
-use super::{render::write_json, shape::Shapes};
+use super::{
+    render::write_json,
+    shape::{Shapes, strings_of},
+};
 use crate::{
     blocks::Block,
     cursor::Cursor,
     guard::{guarded, unreadable},
+    json::Strings,
     limits::{ChunkSize, MAX_RECORD, record_too_long},
     scan::Scan,
     survey::Survey,
@@ -61,6 +65,15 @@ impl<'a> AvroFile<'a> {
                 shapes.of(&field.schema, 0);
         }
         Ok(survey)
+    }
+
+    /// The fields that hold only text, or only bytes.
+    pub(super) fn strings(&self) -> impl Iterator<Item = (&str, Strings)> {
+        let fields = match self.reader.writer_schema() {
+            Schema::Record(record) => &record.fields[..],
+            _ => &[],
+        };
+        fields.iter().filter_map(|field| Some((field.name.as_str(), strings_of(&field.schema)?)))
     }
 
     /// The next records, if there are any. A record's line is its number.

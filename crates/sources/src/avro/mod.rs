@@ -21,7 +21,8 @@ pub(crate) fn survey(scan: &Scan) -> Result<Survey> {
 }
 
 pub(crate) fn read(scan: &Scan, emit: Emit) -> Result<()> {
-    let (mut file, rows) = (AvroFile::open(scan)?, Rows::new(scan));
+    let (mut file, mut rows) = (AvroFile::open(scan)?, Rows::new(scan));
+    file.strings().for_each(|(name, strings)| rows.declare(name, strings));
     let own = file.columns()?;
     let absent: Vec<String> =
         scan.request.columns.iter().map(|column| column.name.clone()).filter(|name| !own.has(name)).collect();

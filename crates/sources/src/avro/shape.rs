@@ -3,7 +3,7 @@
 use apache_avro::schema::{Name, NamesRef, Schema};
 use mergeline_core::data::MAX_NESTING;
 
-use crate::{infer, limits::MAX_COLUMNS, survey::Shape};
+use crate::{infer, json::Strings, limits::MAX_COLUMNS, survey::Shape};
 
 pub(super) struct Shapes<'a> {
     names: &'a NamesRef<'a>,
@@ -69,5 +69,18 @@ impl<'a> Shapes<'a> {
         let mut shape = Shape::Unknown;
         variants.iter().for_each(|variant| shape.merge(self.of(variant, depth)));
         shape
+    }
+}
+
+/// What the values of `schema` are, if each that is not null is text, or each is bytes.
+pub(super) fn strings_of(schema: &Schema) -> Option<Strings> {
+    match schema {
+        Schema::String => Some(Strings::Text),
+        Schema::Bytes | Schema::Fixed(_) => Some(Strings::Bytes),
+        Schema::Union(union) => match union.variants() {
+            [only] | [Schema::Null, only] | [only, Schema::Null] => strings_of(only),
+            _ => None,
+        },
+        _ => None,
     }
 }

@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 
 use arrow_array::ArrayRef;
-use mergeline_core::{Error, data::ColumnType};
+use mergeline_core::{
+    Error,
+    data::{Column, ColumnType},
+};
 
 use super::{
     not_finite::{as_plain_strings, bare_word},
-    object::unquoted,
+    object::{from_base64, unquoted},
 };
 use crate::{
     cells::{Cell, Cells},
@@ -16,6 +19,30 @@ use crate::{
     misfit::Fault,
     notation::NullWords,
 };
+
+/// What a file's schema says that all strings of one field stand for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Strings {
+    Text,
+    /// In base64.
+    Bytes,
+}
+
+impl Strings {
+    /// The cell for `json`, where it differs from a JSON file's: a column of documents parses text, and a column of
+    /// text decodes bytes.
+    pub(super) fn cell(self, json: &str, column: &Column, cells: &mut Cells) -> Option<Result<Cell, Fault>> {
+        let text = match (self, &column.ty) {
+            (Self::Text, ty) if !ty.is_comparable() => Ok(unquoted(json)?.into_owned()),
+            (Self::Bytes, ColumnType::String) => String::from_utf8(from_base64(json)?),
+            _ => return None,
+        };
+        Some(match text {
+            Ok(text) => Ok(cells.rewrite(|out| out.push_str(&text))),
+            Err(_) => Err(Fault::because(column, json, Fault::new("is bytes that are not UTF-8"))),
+        })
+    }
+}
 
 /// The cell for `json`, which lies in the text of `cells`, in the context's column.
 #[inline]

@@ -16,7 +16,12 @@ use std::ops::Range;
 
 use mergeline_core::{Result, spec::Envelope};
 
-pub(crate) use self::{cell::convert_values, objects::Objects, rows::Rows, shape::Observer};
+pub(crate) use self::{
+    cell::{Strings, convert_values},
+    objects::Objects,
+    rows::Rows,
+    shape::Observer,
+};
 use crate::{
     blocks::{Block, MAY_BE_UTF16, TextReader, line_end, line_ends_of},
     limits::ChunkSize,

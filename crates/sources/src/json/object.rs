@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
+use mergeline_core::data::{ColumnType, Value};
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
@@ -84,5 +85,13 @@ impl<T: Copy> KeyCache<T> {
             None => self.0.push((key.to_owned(), find()?)),
         }
         Ok(self.0[position].1)
+    }
+}
+
+/// The bytes in the string `json`.
+pub(crate) fn from_base64(json: &str) -> Option<Vec<u8>> {
+    match Value::parse(&unquoted(json)?, &ColumnType::Bytes)? {
+        Value::Bytes(bytes) => Some(bytes),
+        _ => None,
     }
 }

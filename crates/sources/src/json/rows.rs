@@ -6,7 +6,7 @@ use arrow_array::BooleanArray;
 use mergeline_core::{Result, data::fold_name, quoted, source::Chunk};
 
 use super::{
-    cell::cell,
+    cell::{Strings, cell},
     object::{self, KeyCache, Members},
     objects::{Object, Objects},
     shape::Observer,
@@ -32,6 +32,8 @@ pub(crate) struct Rows<'a> {
     known: Known<'a>,
     /// One for each requested column.
     contexts: Vec<Context<'a>>,
+    /// The same, if the file's schema tells.
+    strings: Vec<Option<Strings>>,
 }
 
 /// A block's values, as rows with a cell for each requested column.
@@ -60,6 +62,14 @@ impl<'a> Rows<'a> {
                 .iter()
                 .map(|column| Context::new(options, request, column, Origin::Text))
                 .collect(),
+            strings: vec![None; request.columns.len()],
+        }
+    }
+
+    /// Notes what the file's schema says of the strings in its field `name`.
+    pub(crate) fn declare(&mut self, name: &str, strings: Strings) {
+        if let Some(at) = self.names.find(name) {
+            self.strings[at] = Some(strings);
         }
     }
 
@@ -148,8 +158,10 @@ impl<'a> Rows<'a> {
                 table.unchanged.entry(at).or_insert_with(|| vec![false; table.count])[row] = true;
                 continue;
             }
-            table.cells.all[row * self.contexts.len() + at] =
-                cell(value, &self.contexts[at], &self.scan.options.null_if, &mut table.cells)?;
+            let (context, cells) = (&self.contexts[at], &mut table.cells);
+            cells.all[row * self.contexts.len() + at] = self.strings[at]
+                .and_then(|strings| strings.cell(value, context.column, cells))
+                .unwrap_or_else(|| cell(value, context, &self.scan.options.null_if, cells))?;
         }
         Ok(())
     }

@@ -79,6 +79,20 @@ fn each_avro_type_has_a_column_type() {
 }
 
 #[test]
+fn text_is_parsed_for_a_column_of_documents_and_bytes_are_decoded_for_one_of_text() {
+    let one = |ty: Json, value, columns| file("in.avro", avro(&ty, vec![value], Codec::Null)).typed(columns);
+    let text = |text: &str| Value::Union(1, Box::new(Value::String(text.into())));
+    let nullable = || json!(["null", "string"]);
+    assert_eq!(one(nullable(), text("{\"a\":\n1}"), "v json").rows(), ["{\"a\":\n1}"]);
+    assert_eq!(one(nullable(), text("[1, 2]"), "v array<int64>").rows(), ["[1,2]"]);
+    assert_eq!(one(nullable(), Value::Union(0, Box::new(Value::Null)), "v json").rows(), ["NULL"]);
+    one(nullable(), text("{"), "v json").has_bad_row(1, &["`v` is json"]);
+    assert_eq!(one(json!(["long", "string"]), text("7"), "v json").rows(), ["\"7\""]);
+    assert_eq!(one(json!("bytes"), Value::Bytes("東京".into()), "v string").rows(), ["東京"]);
+    one(json!("bytes"), Value::Bytes(vec![255]), "v string").has_bad_row(1, &["not UTF-8"]);
+}
+
+#[test]
 fn the_usual_codecs_are_read_and_a_missing_column_is_told() {
     for codec in [
         Codec::Deflate(DeflateSettings::default()),

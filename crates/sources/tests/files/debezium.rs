@@ -79,6 +79,15 @@ fn with_no_schema_the_pipeline_says_what_numbers_mean() {
 }
 
 #[test]
+fn a_string_is_parsed_for_a_column_of_documents() {
+    let payload = json!({"op": "c", "after": {"v": "{\"a\":1}"}, "source": {"lsn": 1}});
+    let row = json!({"field": "after", "type": "struct", "fields": [{"field": "v", "type": "string"}]});
+    for event in [json!({"schema": {"type": "struct", "fields": [row]}, "payload": payload}), payload] {
+        assert_eq!(events(&[event]).typed("v json").load().values[0][0].to_string(), r#"{"a":1}"#);
+    }
+}
+
+#[test]
 fn positions_sort_in_log_order_and_keep_their_form() {
     let postgres = |op, sequence: &str| change(op, json!({"connector": "postgresql", "sequence": sequence}));
     let mysql = |file: &str, pos, row| {

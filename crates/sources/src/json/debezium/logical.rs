@@ -1,12 +1,12 @@
 //! What the values of an event mean, by its schema: dates and times come as counts, and decimals as bytes.
 
-use mergeline_core::data::{ColumnType, MAX_NESTING, Value, text};
+use mergeline_core::data::{MAX_NESTING, text};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value as Json, value::RawValue};
 
 use crate::{
     infer::{self, Types},
-    json::object::{self, member, unquoted},
+    json::object::{self, from_base64, member, unquoted},
     spelling::{write_decimal_bytes, write_each, write_key, write_moment, write_string, write_time},
     survey::Shape,
 };
@@ -158,12 +158,5 @@ impl Kind {
             _ => return None,
         }
         Some(text)
-    }
-}
-
-fn from_base64(json: &str) -> Option<Vec<u8>> {
-    match Value::parse(&unquoted(json)?, &ColumnType::Bytes)? {
-        Value::Bytes(bytes) => Some(bytes),
-        _ => None,
     }
 }

@@ -67,7 +67,13 @@ impl Seen {
             for (name, kind) in &fields {
                 self.declare(name, kind.shape(0))?;
             }
-            (self.schema, self.kinds) = (event.schema.map(String::from), fields.into_iter().collect());
+            self.schema = event.schema.map(String::from);
+            self.kinds = fields.into_iter().collect();
+            for (name, kind) in &mut self.kinds {
+                if matches!(kind, Kind::Plain(TEXT)) && holds_documents(name, known) {
+                    *kind = Kind::Document;
+                }
+            }
         }
         for (name, _) in event.row.iter().filter(|_| event.schema.is_none()) {
             self.lacks_schema = true;
@@ -121,9 +127,18 @@ impl Seen {
     }
 }
 
-/// Only a date's number is known by its column's type, since it always counts days.
+/// Connectors send a document as a string.
+fn holds_documents(name: &str, known: &Known) -> bool {
+    known.ty(name).is_some_and(|ty| !ty.is_comparable())
+}
+
+/// Of the numbers, only a date's is known by its column's type, since it always counts days.
 fn kind_without_schema(name: &str, known: &Known, scan: &Scan) -> Kind {
     let in_table = scan.request.mapping.name_of(name).unwrap_or_default();
     let has_format = scan.options.format_of(&in_table, &ColumnType::Date).is_some();
-    if known.ty(name) == Some(&ColumnType::Date) && !has_format { Kind::Days } else { Kind::Any }
+    match known.ty(name) {
+        Some(ColumnType::Date) if !has_format => Kind::Days,
+        _ if holds_documents(name, known) => Kind::Document,
+        _ => Kind::Any,
+    }
 }
