@@ -32,7 +32,7 @@ pub(crate) struct Rows<'a> {
     known: Known<'a>,
     /// One for each requested column.
     contexts: Vec<Context<'a>>,
-    /// The same, if the file's schema tells.
+    /// For each requested column, what its strings stand for, if the file's schema says so.
     strings: Vec<Option<Strings>>,
 }
 
