@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod adoption;
+mod buckets;
 mod checks;
 mod command_line;
 mod conformance;

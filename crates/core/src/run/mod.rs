@@ -68,8 +68,26 @@ impl Runner {
         self.last_run_id.as_deref()
     }
 
-    /// Applies one batch, exactly once or not at all.
+    /// Applies what the source has, exactly once or not at all. That is one batch, unless the source cuts a
+    /// backlog into several. Each then has its own commit, and a failure leaves the earlier ones in place.
     pub async fn run(&mut self, pipeline: &Pipeline, load: &Load) -> Result<Report> {
+        let mut report = self.run_batch(pipeline, load).await?;
+        while report.outcome == Outcome::Applied && report.has_more {
+            if load.batch_id.is_some() {
+                return Ok(report.warn("a batch id is for one commit, so the rest waits for the next run"));
+            }
+            let next = self.run_batch(pipeline, load).await;
+            report = match next {
+                Ok(next) => report.followed_by(next),
+                Err(error) => {
+                    return Err(error.at(format!("after {} row(s) were committed", report.rows_read)));
+                }
+            };
+        }
+        Ok(report)
+    }
+
+    async fn run_batch(&mut self, pipeline: &Pipeline, load: &Load) -> Result<Report> {
         let run = self.start(pipeline);
         ops::load(&run, self.sink(), load).instrument(run.span()).await
     }

@@ -1,5 +1,7 @@
 //! What a run tells its caller.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use crate::{
@@ -38,7 +40,8 @@ pub struct Report {
     /// How it ended.
     #[serde(rename = "status")]
     pub outcome: Outcome,
-    /// The number of the commit that applied the batch.
+    /// The number of the commit that applied the batch. If a backlog took several, it is the last, and the
+    /// counts are their sums.
     pub commit: Option<u64>,
     /// The batch's rows, rejected ones included.
     pub rows_read: u64,
@@ -73,6 +76,9 @@ pub struct Report {
     /// The checkpoint that the commit stores, of which the source is told afterwards.
     #[serde(skip)]
     pub(super) checkpoint: Option<String>,
+    /// Whether the batch was cut short, so that another waits.
+    #[serde(skip)]
+    pub(super) has_more: bool,
 }
 
 impl Report {
@@ -98,6 +104,7 @@ impl Report {
             estimated_bytes: None,
             changes_schema: false,
             checkpoint: None,
+            has_more: false,
         }
     }
 
@@ -120,9 +127,42 @@ impl Report {
         Self { rows_stale, ..self.with_counts(receipt.number, Effect::total(steps, &receipt.effects)) }
     }
 
+    /// The report of a run that went on with the batch `next`.
+    pub(super) fn followed_by(mut self, next: Self) -> Self {
+        self.seconds = ((self.seconds + next.seconds) * 1000.0).round() / 1000.0;
+        self.usage.add(next.usage);
+        self.has_more = next.has_more && next.outcome == Outcome::Applied;
+        extend_with_new(&mut self.warnings, next.warnings);
+        if next.outcome != Outcome::Applied {
+            return self;
+        }
+        extend_with_new(&mut self.partitions, next.partitions);
+        Self {
+            commit: next.commit,
+            rows_read: self.rows_read + next.rows_read,
+            rows_written: sum(self.rows_written, next.rows_written),
+            rows_deleted: sum(self.rows_deleted, next.rows_deleted),
+            rows_stale: sum(self.rows_stale, next.rows_stale),
+            rows_unchanged: sum(self.rows_unchanged, next.rows_unchanged),
+            rows_rejected: self.rows_rejected + next.rows_rejected,
+            changes_schema: self.changes_schema || next.changes_schema,
+            ..self
+        }
+    }
+
     pub(super) fn rows_accepted(&self) -> u64 {
         self.rows_read - self.rows_rejected
     }
+}
+
+/// A batch with no rows has no counts, which leaves those of the others as they are.
+fn sum(first: Option<u64>, second: Option<u64>) -> Option<u64> {
+    first.into_iter().chain(second).reduce(|a, b| a + b)
+}
+
+fn extend_with_new(texts: &mut Vec<String>, more: Vec<String>) {
+    let known: BTreeSet<String> = texts.iter().cloned().collect();
+    texts.extend(more.into_iter().filter(|text| !known.contains(text)));
 }
 
 /// Where a run stands.

@@ -162,3 +162,10 @@ pub struct Usage {
     /// The ids of the jobs.
     pub job_ids: Vec<String>,
 }
+
+impl Usage {
+    pub(crate) fn add(&mut self, more: Self) {
+        self.bytes_billed = self.bytes_billed.into_iter().chain(more.bytes_billed).reduce(|a, b| a + b);
+        self.job_ids.extend(more.job_ids);
+    }
+}

@@ -28,6 +28,8 @@ pub(super) fn built_in_source(source: &SourceSpec, named_type: Option<&str>, pro
     require(problems, given == 1 || is_explained, "source", "give exactly one of `path`, `table` and `sql`");
     let is_as_named = given != 1 || named_type.is_none_or(|name| name == source.implied_type());
     require(problems, is_as_named, "source.type", "`files` takes `path`, and `query` takes `table` or `sql`");
+    let is_idle = source.max_files.is_some() && !source.only_new_files;
+    require(problems, !is_idle, "source.max_files", "this needs `only_new_files: true`");
     let file_options = [
         ("source.on_bad_row", quarantines),
         ("source.only_new_files", source.only_new_files),

@@ -1,6 +1,6 @@
 //! `source:` in a pipeline.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use chrono_tz::Tz;
 use schemars::JsonSchema;
@@ -27,7 +27,8 @@ pub(super) const MAPPING_KEYS: &[&str] = COMMON_KEYS.split_at(2).1;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SourceSpec {
-    /// A file or a glob, from the pipeline's folder. All matches, in name order, are one batch.
+    /// A file or a glob, from the pipeline's folder or in `gs://` or `s3://`, or one `https://` URL. All
+    /// matches, in name order, are one batch.
     pub path: Option<String>,
     /// A table or view in the sink, in place of `path`.
     pub table: Option<String>,
@@ -100,6 +101,8 @@ pub struct SourceSpec {
     pub max_bad_rows: Option<u64>,
     /// Skips the files that earlier runs loaded.
     pub only_new_files: bool,
+    /// With `only_new_files`, the most files in one commit. A run commits until none is left.
+    pub max_files: Option<NonZeroUsize>,
 }
 
 impl SourceSpec {
@@ -154,6 +157,7 @@ impl Default for SourceSpec {
             on_bad_row: OnBadRow::Fail,
             max_bad_rows: None,
             only_new_files: false,
+            max_files: None,
         }
     }
 }

@@ -38,6 +38,7 @@ pub(in crate::run) mod column {
     pub(in crate::run) const SECONDS: &str = "seconds";
     pub(in crate::run) const SOURCE: &str = "source";
     pub(in crate::run) const SOURCE_OPTIONS: &str = "source_options";
+    pub(in crate::run) const VERSION: &str = "version";
 }
 
 const STATE: &[(&str, ColumnType)] = &[(column::FORMAT, Int64), ("settings", Text), (COMMITS, Int64)];
@@ -74,6 +75,7 @@ const FILES: &[(&str, ColumnType)] = &[
     (column::PIPELINE, Text),
     (column::PIPELINE_FILE, Text),
     (column::SOURCE_OPTIONS, Text),
+    (column::VERSION, Text),
 ];
 
 const REJECTS: &[(&str, ColumnType)] = &[

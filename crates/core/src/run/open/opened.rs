@@ -42,6 +42,8 @@ pub(in crate::run) struct Opened {
     pub new_files: Vec<FileIdentity>,
     /// The source's next checkpoint.
     pub checkpoint: Option<String>,
+    /// Whether the batch was cut short, so that the run goes on with another once this one is committed.
+    pub has_more: bool,
     pub warnings: Vec<String>,
 }
 
@@ -56,6 +58,7 @@ impl Opened {
             digest: None,
             new_files: Vec::new(),
             checkpoint: None,
+            has_more: false,
             warnings: Vec::new(),
         }
     }

@@ -111,6 +111,7 @@ fn with_rows(
 ) -> Report {
     let rejected = staged.facts.rejected;
     (report.rows_read, report.rows_rejected) = (staged.facts.accepted + rejected, rejected);
+    report.has_more = opened.has_more;
     report.warnings.extend(opened.warnings.iter().chain(&resolved.warnings).cloned());
     report.warnings.extend(staged.facts.warnings.values().cloned());
     if let Some(old) = resolved.old_columns.as_ref().filter(|_| staged.facts.accepted > staged.facts.deletes)
