@@ -60,6 +60,11 @@ pub(crate) enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<u64>,
     },
+    /// Drop the replication slot of a pipeline with `cdc`, so that its source stops keeping the log for it
+    DropSlot {
+        /// A pipeline's file or name
+        pipeline: PathBuf,
+    },
     /// Check pipelines, tests and the project file offline, and report every problem
     Validate(Selection),
     /// Run the tests beside each pipeline, on a throw-away SQLite or in throw-away tables of --sink
@@ -111,6 +116,9 @@ pub(crate) struct RunArgs {
     /// Apply this batch once, however often it is run
     #[arg(long, value_name = "ID")]
     pub batch_id: Option<String>,
+    /// Remove the target's rows and read the source from its start, all or nothing
+    #[arg(long)]
+    pub full_refresh: bool,
 }
 
 #[derive(Debug, Args)]

@@ -53,6 +53,7 @@ use clap::Parser;
 use exit::Exit;
 pub use load::load_of;
 use mergeline_core::{CancellationToken, Error};
+use mergeline_databases as _;
 use mergeline_sinks as _;
 use mergeline_strategies as _;
 

@@ -5,10 +5,11 @@
 use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use futures_util::stream;
+use mergeline_clients::file::located;
 use mergeline_core::{
     CancellationToken, Error, Result,
     data::{Column, Row},
@@ -17,48 +18,12 @@ use mergeline_core::{
 use mergeline_sql::Stop;
 use tokio::sync::{mpsc, oneshot};
 
-/// How long to wait between looks at a lock that another process holds.
+/// How often an interrupt is repeated.
 const POLL: Duration = Duration::from_millis(10);
-/// How long a wait may last before the user is told of it.
-const PATIENCE: Duration = Duration::from_secs(2);
-
-/// Repeats `attempt` for as long as it gives `None`, because another process has locked the file at `path`.
-pub(crate) fn wait_for_file<T>(
-    path: &Path,
-    cancel: &CancellationToken,
-    mut attempt: impl FnMut() -> Result<Option<T>>,
-) -> Result<T> {
-    let mut silent_since = Some(Instant::now());
-    loop {
-        if let Some(value) = attempt()? {
-            return Ok(value);
-        }
-        if cancel.is_cancelled() {
-            return Err(Error::interrupted());
-        }
-        if silent_since.take_if(|start| start.elapsed() >= PATIENCE).is_some() {
-            tracing::info!("waiting for another process to finish with {}", path.display());
-        }
-        std::thread::sleep(POLL);
-    }
-}
-
-/// The path in `sqlite:PATH` or `sqlite://PATH`.
-pub(crate) fn path_from_url(url: &str) -> Result<PathBuf> {
-    let (scheme, rest) = url.split_once(':').unwrap_or((url, ""));
-    match rest.strip_prefix("//").unwrap_or(rest) {
-        "" | ":memory:" => {
-            Err(Error::usage(format!("the {scheme} sink needs a file, as in {scheme}:shop.{scheme}")))
-        }
-        path => Ok(path.into()),
-    }
-}
 
 /// The database file's full path, and whether to open it. A session that only looks creates nothing.
 pub(crate) fn database_file(path: &Path, context: &SinkContext) -> Result<(PathBuf, bool)> {
-    // A shell does not expand a tilde inside a URL.
-    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    let path = in_home.unwrap_or_else(|| context.folder.join(path));
+    let path = located(path, &context.folder);
     let full = std::path::absolute(&path).map_err(|error| cannot_open(&path, error))?;
     if let Some(folder) = full.parent().filter(|_| !context.only_looks) {
         std::fs::create_dir_all(folder).map_err(|error| cannot_open(&path, error))?;

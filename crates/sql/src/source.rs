@@ -2,6 +2,7 @@
 
 use mergeline_core::{
     Result,
+    data::{Column, ColumnType, Value},
     sink::{Select, SqlPart},
 };
 
@@ -19,7 +20,30 @@ pub fn select_text(dialect: &dyn Dialect, select: &Select) -> Result<String> {
             });
             Ok(as_subquery(&parts.collect::<Result<String>>()?))
         }
+        Select::Since { rows, cursor, start } => {
+            let start = Value::parse(start, &cursor.ty).ok_or_else(|| unsupported(select))?;
+            let (value, start) = (comparable(dialect, cursor), dialect.literal(&start)?);
+            Ok(format!("{} WHERE {value} >= {start} OR {value} IS NULL", select_from(dialect, rows, "*")?))
+        }
+        Select::Greatest { rows, column } => {
+            let column = dialect.identifier(column);
+            let all = select_from(dialect, rows, &column)?;
+            Ok(format!("{all} WHERE {column} IS NOT NULL ORDER BY {column} DESC LIMIT 1"))
+        }
         _ => Err(unsupported(select)),
+    }
+}
+
+fn select_from(dialect: &dyn Dialect, rows: &Select, columns: &str) -> Result<String> {
+    Ok(format!("SELECT {columns} FROM ({}) AS source", select_text(dialect, rows)?))
+}
+
+/// An engine that keeps times as text has many spellings for one. For any other, the cast is the bare column.
+fn comparable(dialect: &dyn Dialect, cursor: &Column) -> String {
+    let name = dialect.identifier(&cursor.name);
+    match cursor.ty {
+        ColumnType::Int64 | ColumnType::Float64 | ColumnType::String => dialect.sortable(&name, cursor),
+        _ => dialect.cast(&name, cursor, cursor),
     }
 }
 

@@ -11,6 +11,7 @@ use mergeline_core::{
         Abilities, Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, Usage,
         ValueCheck,
     },
+    source::Activity,
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -96,6 +97,10 @@ impl Sink for FaultySink {
 
     async fn stage_select(&mut self, name: &str, select: &Select) -> Result<Vec<Column>> {
         self.sink.stage_select(name, select).await
+    }
+
+    async fn activity(&mut self) -> Result<Option<Activity>> {
+        self.sink.activity().await
     }
 
     async fn discard(&mut self) -> Result<()> {

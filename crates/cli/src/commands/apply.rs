@@ -144,6 +144,7 @@ impl Job<'_> {
         }
         load.partitions = run.many.partitions.clone();
         load.batch_id = run.batch_id.clone();
+        load.full_refresh = run.full_refresh;
         load.known_pipelines = self.known_pipelines.clone();
         Ok(load)
     }

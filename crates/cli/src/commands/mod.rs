@@ -2,6 +2,7 @@
 
 mod apply;
 mod describe;
+mod drop_slot;
 mod init;
 mod read;
 mod reference;
@@ -38,6 +39,7 @@ pub(crate) async fn dispatch(
         Command::Show { pipeline, limit } => read::show(pipeline, limit, &global, cancel).await,
         Command::Query { sql } => read::query(&sql, &global, cancel).await,
         Command::History { selection, limit } => read::history(&selection, limit, &global, cancel).await,
+        Command::DropSlot { pipeline } => drop_slot::of(pipeline, &global, cancel).await,
         Command::Init { folder } => init::write_repo(&folder),
         Command::List => describe::list(global.output),
         Command::Schema { of } => describe::schema(of),

@@ -78,6 +78,7 @@ fn expr(value: &Expr) -> Json {
         Expr::Misfit(name, to) => json!(["misfit", name, column(to)]),
         Expr::Cell { column, origin, width } => json!(["cell", column, origin, width]),
         Expr::RowHash => json!(["row hash"]),
+        Expr::Hash(names) => json!(["hash", names]),
         Expr::Measure(Measure::RowsWritten) => json!(["rows written"]),
         Expr::Measure(Measure::RowsDeleted) => json!(["rows deleted"]),
         Expr::Measure(Measure::Seconds) => json!(["seconds"]),

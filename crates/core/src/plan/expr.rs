@@ -52,6 +52,8 @@ pub enum Expr {
     },
     /// A hash of all the row's columns, below 2³², which is the same on every run on one sink.
     RowHash,
+    /// The same, of the named columns.
+    Hash(Vec<String>),
     /// A figure of this commit, or NULL if the sink cannot tell it at no cost. It occurs only in the
     /// run record, and only for a sink that [measures](crate::sink::Abilities::measures).
     Measure(Measure),

@@ -2,11 +2,13 @@
 
 use std::{sync::Arc, time::Instant};
 
+use arrow_array::RecordBatch;
 use chrono::{DateTime, Utc};
+use tokio::sync::mpsc;
 use tracing::Span;
 
 use super::report::Progress;
-use crate::{CancellationToken, Error, Result, spec::Pipeline};
+use crate::{CancellationToken, Error, Result, sink::Batches, spec::Pipeline};
 
 pub(super) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
 
@@ -49,6 +51,14 @@ impl<'a> Run<'a> {
 /// A name for a staging table that no other attempt has.
 pub(super) fn staging_name(role: &str) -> String {
     format!("_ml_{role}_{}", unique_id())
+}
+
+/// What a sink takes to stage `batch` alone.
+pub(super) fn one_batch(batch: Result<RecordBatch>) -> Batches {
+    let (sender, batches) = mpsc::channel(1);
+    // A new channel has room for it.
+    drop(sender.try_send(batch));
+    batches
 }
 
 fn unique_id() -> String {

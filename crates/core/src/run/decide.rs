@@ -4,7 +4,7 @@ use super::{
     map::with_commit_number,
     stage::Staged,
     target::{Destination, Resolved, Stored, additions_to},
-    unchanged_values,
+    truncation, unchanged_values,
 };
 use crate::{
     Batch, Error, Result,
@@ -54,23 +54,35 @@ impl Decision {
 }
 
 #[tracing::instrument(skip_all)]
-pub(super) fn decide(pipeline: &Pipeline, resolved: &Resolved, staged: &Staged) -> Result<Decision> {
+pub(super) fn decide(
+    pipeline: &Pipeline,
+    resolved: &Resolved,
+    staged: &Staged,
+    follows_truncation: bool,
+) -> Result<Decision> {
     let destination = destination(pipeline, resolved, staged)?;
     let is_meant_to_empty = resolved.named.is_some() || pipeline.intake.snapshot.is_some();
-    let empties = is_meant_to_empty && staged.facts.rejected == 0;
+    let truncates = follows_truncation && resolved.old_columns.is_some();
+    let empties = truncates || (is_meant_to_empty && staged.facts.rejected == 0);
     let destination = match destination {
         Some(destination) if staged.facts.accepted > 0 || empties => destination,
         destination => {
-            let warnings = vec!["the batch has no rows to apply, so no row changed".into()];
-            return Ok(Decision { destination, batch: None, plan: Plan::default(), warnings });
+            return Ok(Decision { destination, batch: None, plan: Plan::default(), warnings: Vec::new() });
         }
     };
     let target = &destination.target;
     let additions = resolved.old_columns.iter().flat_map(|old| additions_to(old, target));
-    let warnings = additions.chain(unchanged_values::may_be_stale(target, staged)).collect();
+    let mut warnings: Vec<String> = additions.chain(unchanged_values::may_be_stale(target, staged)).collect();
     let (batch, old_columns) =
         (staged.batch(target, resolved.named.as_ref()), resolved.old_columns.as_deref().unwrap_or_default());
-    let (batch, checks) = unchanged_values::filled(pipeline, target, old_columns, staged, batch)?;
+    let (mut batch, checks) = unchanged_values::filled(pipeline, target, old_columns, staged, batch)?;
+    if truncates {
+        match truncation::with_deletes(pipeline, target, &batch)? {
+            Some(with_deletes) => batch = with_deletes,
+            None => warnings
+                .push(format!("the source was truncated, but {} removes no row", pipeline.strategy_name())),
+        }
+    }
     let mut plan = pipeline.strategy().load(target, &batch)?;
     if let Some(numbered) = with_commit_number(pipeline, &batch)? {
         plan.steps = pipeline.strategy().load(target, &numbered)?.steps;

@@ -11,6 +11,7 @@ mod count;
 mod decide;
 mod delete_column;
 mod driver;
+mod full_refresh;
 mod ledger;
 mod map;
 mod open;
@@ -20,6 +21,7 @@ mod report;
 mod request;
 mod stage;
 mod target;
+mod truncation;
 mod unchanged_rows;
 mod unchanged_values;
 
@@ -76,7 +78,8 @@ impl Runner {
             if load.batch_id.is_some() {
                 return Ok(report.warn("a batch id is for one commit, so the rest waits for the next run"));
             }
-            let next = self.run_batch(pipeline, load).await;
+            let next = Load { full_refresh: false, goal: report.goal.clone(), ..load.clone() };
+            let next = self.run_batch(pipeline, &next).await;
             report = match next {
                 Ok(next) => report.followed_by(next),
                 Err(error) => {
@@ -84,7 +87,7 @@ impl Runner {
                 }
             };
         }
-        Ok(report)
+        Ok(if report.is_idle { Report { outcome: Outcome::NothingToDo, ..report } } else { report })
     }
 
     async fn run_batch(&mut self, pipeline: &Pipeline, load: &Load) -> Result<Report> {
@@ -112,6 +115,11 @@ impl Runner {
     /// The target's last `limit` run records, the newest first. `None` if it was never run.
     pub async fn history(&mut self, pipeline: &Pipeline, limit: Option<u64>) -> Result<Option<Rows>> {
         ops::history(self.sink(), pipeline, limit).await
+    }
+
+    /// Has the pipeline's source [remove](crate::source::SourceConfig::release) what it keeps for it.
+    pub async fn release_source(&mut self, pipeline: &Pipeline) -> Result<Vec<String>> {
+        ops::release_source(&mut *self.sink, pipeline, &self.cancel).await
     }
 
     /// Drops the target with all its helper tables. It is meant for a [rehearsal](Pipeline::rehearsal).

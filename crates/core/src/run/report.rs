@@ -19,7 +19,7 @@ pub enum Outcome {
     Applied,
     /// An earlier run had applied this batch id.
     AlreadyApplied,
-    /// There were no rows, no new files, or nothing to compact.
+    /// There were no rows, no new files, or nothing to compact. A source's checkpoint may still have moved.
     NothingToDo,
     /// It was only planned.
     Planned,
@@ -79,6 +79,12 @@ pub struct Report {
     /// Whether the batch was cut short, so that another waits.
     #[serde(skip)]
     pub(super) has_more: bool,
+    /// Where the source wants the run to end, in that case.
+    #[serde(skip)]
+    pub(super) goal: Option<String>,
+    /// Whether the commit does nothing but move the checkpoint.
+    #[serde(skip)]
+    pub(super) is_idle: bool,
 }
 
 impl Report {
@@ -105,6 +111,8 @@ impl Report {
             changes_schema: false,
             checkpoint: None,
             has_more: false,
+            goal: None,
+            is_idle: false,
         }
     }
 
@@ -132,6 +140,7 @@ impl Report {
         self.seconds = ((self.seconds + next.seconds) * 1000.0).round() / 1000.0;
         self.usage.add(next.usage);
         self.has_more = next.has_more && next.outcome == Outcome::Applied;
+        self.goal = next.goal;
         extend_with_new(&mut self.warnings, next.warnings);
         if next.outcome != Outcome::Applied {
             return self;
@@ -145,6 +154,7 @@ impl Report {
             rows_stale: sum(self.rows_stale, next.rows_stale),
             rows_unchanged: sum(self.rows_unchanged, next.rows_unchanged),
             rows_rejected: self.rows_rejected + next.rows_rejected,
+            is_idle: self.is_idle && next.is_idle,
             changes_schema: self.changes_schema || next.changes_schema,
             ..self
         }

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     Error, Result,
+    error::quoted,
     source::Source,
     spec::{OnBadRow, Pipeline},
 };
@@ -20,6 +21,10 @@ pub struct Load {
     pub batch_id: Option<String>,
     /// With `only_new_files`, loads a file that has changed since it was loaded, instead of refusing it.
     pub reload_changed: bool,
+    /// Removes the target's rows in the same commit, and reads the source from its start.
+    pub full_refresh: bool,
+    /// Where the source wanted the run to end, when it cut the batch before this one short.
+    pub(super) goal: Option<String>,
     /// The names of pipelines that are known to exist. This one is then not taken for any of them under
     /// a new name, even if their files are not where the target's run records say.
     pub known_pipelines: Arc<BTreeSet<String>>,
@@ -36,6 +41,18 @@ impl Load {
                 true => "it changes the keys in the batch, wherever they are",
                 false => "leave it out; the batch's rows alone decide what changes",
             }));
+        }
+        if self.full_refresh && !self.partitions.is_empty() {
+            return Err(
+                Error::usage("--full-refresh replaces every partition").with_hint("leave out --partition")
+            );
+        }
+        if self.full_refresh && pipeline.intake.borrowed {
+            let message = format!(
+                "--full-refresh would empty {}, which is not Mergeline's",
+                quoted(&pipeline.intake.home)
+            );
+            return Err(Error::usage(message).with_hint("load into a new target"));
         }
         if self.batch_id.as_ref().is_some_and(|id| id.is_empty() || id.contains('\0')) {
             return Err(Error::usage("a batch id may not be empty or hold a NUL character"));
@@ -59,7 +76,11 @@ impl Load {
             ("--batch-id", self.batch_id.is_some()),
             ("only_new_files", pipeline.source.only_new_files),
             ("on_bad_row: quarantine", pipeline.source.on_bad_row == OnBadRow::Quarantine),
-            ("source.type", self.uses_checkpoint(pipeline)),
+            ("--full-refresh", self.full_refresh),
+            (
+                if pipeline.source.cursor.is_some() { "cursor" } else { "source.type" },
+                self.uses_checkpoint(pipeline),
+            ),
         ];
         options.into_iter().filter_map(|(option, is_used)| is_used.then_some(option)).collect()
     }

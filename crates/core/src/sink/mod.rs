@@ -15,7 +15,7 @@ pub use catalog::{Catalog, Relation, RelationKind};
 pub use commit::{Action, COMMITS, Commit, Ddl, Effect, Lock, Receipt, Script, Usage};
 pub use rows::{Read, Rows, Select, SqlPart};
 
-use crate::{CancellationToken, Error, Result, data::Column, plan::Layout};
+use crate::{CancellationToken, Error, Result, data::Column, plan::Layout, source::Activity};
 
 /// Batches on their way into a staging table. An error ends them, and must be returned as it is.
 pub type Batches = tokio::sync::mpsc::Receiver<Result<RecordBatch>>;
@@ -61,6 +61,11 @@ pub trait Sink: Send {
     /// Like [`stage`](Self::stage), for rows that are inside the database and stay there. It evaluates
     /// `select` once, and returns the result's columns.
     async fn stage_select(&mut self, name: &str, select: &Select) -> Result<Vec<Column>>;
+
+    /// The other sessions' open transactions, if the engine tells. A cursor is then held behind them.
+    async fn activity(&mut self) -> Result<Option<Activity>> {
+        Ok(None)
+    }
 
     /// Drops whatever this session has staged. It is called after every attempt, also a failed one.
     async fn discard(&mut self) -> Result<()>;

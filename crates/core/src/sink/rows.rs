@@ -62,6 +62,23 @@ pub enum Select {
     Table(String),
     /// The result of the user's query, which is these parts joined.
     Sql(Vec<SqlPart>),
+    /// Those of some rows in which a column is at least a value, or NULL.
+    Since {
+        /// The rows.
+        rows: Box<Select>,
+        /// The column.
+        cursor: Column,
+        /// The value, as [`Value::parse`](crate::data::Value::parse) reads it.
+        start: String,
+    },
+    /// One row with the greatest value of a column, if any is not NULL. It is only asked of a sink that tells its
+    /// [activity](super::Sink::activity).
+    Greatest {
+        /// The rows.
+        rows: Box<Select>,
+        /// The column's name.
+        column: String,
+    },
 }
 
 /// A piece of the user's query.

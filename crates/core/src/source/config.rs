@@ -1,15 +1,19 @@
 //! A source as a plugin: its options, and how it goes from one checkpoint to the next.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use async_trait::async_trait;
 
 use super::{in_memory::InMemory, reader::Source};
 use crate::{
-    CancellationToken, Result,
+    CancellationToken, Error, Result,
     data::{Column, Row},
     sink::Select,
     spec::SourceSpec,
+    strategy::Intake,
 };
 
 /// A source's options, which are the keys beside `type` under `source:`, and the way to its next batch.
@@ -76,6 +80,22 @@ pub trait SourceConfig: Send + Sync + 'static {
     fn gives_all_rows(&self) -> bool {
         !self.keeps_checkpoint()
     }
+
+    /// Whether its batches have just the rows that changed, so that none may replace a partition.
+    fn gives_only_changes(&self) -> bool {
+        false
+    }
+
+    /// Refuses a strategy with this `intake`, if it would misread the rows. `validate` calls it too.
+    fn check(&self, _spec: &SourceSpec, _intake: &Intake) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes what [`open`](Self::open) has created for the pipeline, such as a replication slot. It gives
+    /// a phrase for each thing that it removed.
+    async fn release(&self, _context: &SourceContext) -> Result<Vec<String>> {
+        Err(Error::usage("the pipeline's source has no slot"))
+    }
 }
 
 /// The circumstances in which a source is opened.
@@ -93,7 +113,37 @@ pub struct SourceContext {
     /// Cancelled when the user interrupts.
     pub cancel: CancellationToken,
     /// `table` or `sql`, with the values of variables kept apart from the code.
-    pub(crate) select: Option<Select>,
+    pub select: Option<Select>,
+    /// The hashes that were [committed with](Extract::with_overlap) the checkpoint, in no order.
+    pub overlap: Arc<[u64]>,
+    /// What the run's previous batch said that it was [on its way to](Extract::with_more_until).
+    pub goal: Option<String>,
+    /// Whether the user has asked for a full refresh. There is then no checkpoint.
+    pub starts_over: bool,
+    /// The checkpoint that a full refresh has given up, as long as none has followed it.
+    pub abandoned: Option<String>,
+    /// Text that differs for each sink, target and pipeline, from which to name a subscription.
+    pub consumer: String,
+    /// The target's key, if the strategy has a use for one. The names are those after the mapping.
+    pub key: Vec<String>,
+    /// The columns that the source must give even for a delete, named likewise.
+    pub required: Vec<String>,
+    pub(crate) warnings: Arc<Mutex<Vec<String>>>,
+}
+
+impl SourceContext {
+    /// Adds a warning to the run's report, even if there is no batch.
+    pub fn warn(&self, warning: impl Into<String>) {
+        let (warning, mut warnings) =
+            (warning.into(), self.warnings.lock().unwrap_or_else(PoisonError::into_inner));
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 /// A batch that a source has found, and the checkpoint that holds once it is committed.
@@ -101,6 +151,9 @@ pub struct SourceContext {
 pub struct Extract {
     pub(crate) origin: Origin,
     pub(crate) checkpoint: Option<String>,
+    pub(crate) overlap: Arc<[u64]>,
+    pub(crate) goal: Option<String>,
+    pub(crate) follows_truncation: bool,
 }
 
 /// Where a batch's rows are before they are staged.
@@ -113,7 +166,11 @@ pub(crate) enum Origin {
 impl Extract {
     /// The rows that `source` streams.
     pub fn new(source: Arc<dyn Source>) -> Self {
-        Self { origin: Origin::Outside(source), checkpoint: None }
+        Self::from_origin(Origin::Outside(source))
+    }
+
+    fn from_origin(origin: Origin) -> Self {
+        Self { origin, checkpoint: None, overlap: Arc::default(), goal: None, follows_truncation: false }
     }
 
     /// A batch that fits in memory, with one value for each of `columns` in every row. Messages and
@@ -124,7 +181,7 @@ impl Extract {
 
     /// Rows that are inside the sink, and never leave it.
     pub fn in_sink(select: Select) -> Self {
-        Self { origin: Origin::InSink(select), checkpoint: None }
+        Self::from_origin(Origin::InSink(select))
     }
 
     /// Has `checkpoint` committed with the rows, even if there are none. Without it, the last one stays.
@@ -132,6 +189,25 @@ impl Extract {
     #[must_use]
     pub fn with_checkpoint(self, checkpoint: impl Into<String>) -> Self {
         Self { checkpoint: Some(checkpoint.into()), ..self }
+    }
+
+    /// Has `hashes` committed with the checkpoint, for a source that will read some rows again and must know
+    /// them. There may be as many as there are rows.
+    #[must_use]
+    pub fn with_overlap(self, hashes: Vec<u64>) -> Self {
+        Self { overlap: hashes.into(), ..self }
+    }
+
+    /// Says that the batch was cut short. Once it is committed, the run opens the source again with `goal`.
+    #[must_use]
+    pub fn with_more_until(self, goal: impl Into<String>) -> Self {
+        Self { goal: Some(goal.into()), ..self }
+    }
+
+    /// Says that the source was emptied just before these rows, so that every key which they lack is deleted.
+    #[must_use]
+    pub fn after_truncation(self) -> Self {
+        Self { follows_truncation: true, ..self }
     }
 
     /// What streams the rows, unless they are inside the sink.
@@ -145,5 +221,10 @@ impl Extract {
     /// The checkpoint that is to be committed with the rows.
     pub fn checkpoint(&self) -> Option<&str> {
         self.checkpoint.as_deref()
+    }
+
+    /// The hashes that are to be committed with it.
+    pub fn overlap(&self) -> &Arc<[u64]> {
+        &self.overlap
     }
 }

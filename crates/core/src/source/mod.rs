@@ -4,14 +4,18 @@
 //! the next batch, and the checkpoint that follows it. Rows from outside the sink are then read through a
 //! [`Source`], which a plugin with small batches need not write, since [`Extract::of_rows`] has one.
 
+mod activity;
 mod chunk;
 mod config;
+#[doc(hidden)]
+pub mod cursor;
 mod in_memory;
 mod mapping;
 mod query;
 mod reader;
 mod snake_case;
 
+pub use activity::{Activity, Blindness};
 pub use chunk::{BadRow, Chunk, Record};
 pub(crate) use config::Origin;
 pub use config::{Extract, SourceConfig, SourceContext};

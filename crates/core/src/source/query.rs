@@ -16,12 +16,16 @@ inventory::submit! {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[expect(dead_code, reason = "the fields describe the keys; their values come with the context")]
+#[expect(dead_code, reason = "most fields only describe the keys; their values come with the context")]
 struct InSinkQuery {
     /// A table or view in the sink.
     table: Option<String>,
     /// A query in the sink's own SQL, in place of `table`. It is evaluated once.
     sql: Option<String>,
+    /// A column that grows with each change. A run then reads only what is new.
+    cursor: Option<String>,
+    /// How far before the cursor to read again, for rows that commit late: a time such as `10m`, or a count.
+    lookback: Option<String>,
 }
 
 #[async_trait]
@@ -32,7 +36,12 @@ impl SourceConfig for InSinkQuery {
         Ok(Some(Extract::in_sink(select)))
     }
 
+    /// The runner moves the cursor, since that takes the sink.
     fn keeps_checkpoint(&self) -> bool {
-        false
+        self.cursor.is_some()
+    }
+
+    fn gives_only_changes(&self) -> bool {
+        self.cursor.is_some()
     }
 }

@@ -189,6 +189,8 @@ pub struct FoundColumn {
     pub doubt: Option<String>,
     /// Whether a chunk may mark values of it as [unchanged](Chunk::unchanged).
     pub may_be_unchanged: bool,
+    /// Whether it is text that is made to sort in the order of the changes, and so is fit for `order_by`.
+    pub is_position: bool,
 }
 
 impl FoundColumn {
@@ -201,6 +203,7 @@ impl FoundColumn {
             is_mostly_text: false,
             doubt: None,
             may_be_unchanged: false,
+            is_position: false,
         }
     }
 }

@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
 use super::{
-    ChecksSpec, Pipeline, Project, TargetSpec,
+    ChecksSpec, Pipeline, Project, TargetSpec, databases,
     decode::{Problems, key_path},
-    forms::{Names, names, some_names},
+    forms::{Names, names, scalar_text, some_names},
     plugins, rules,
     signature::{Signature, default_name},
-    source::{FILES, MAPPING_KEYS, QUERY},
+    source::{COMMON_KEYS, FILES, MAPPING_KEYS, QUERY},
     variables::mentioned_in,
     yaml::{Document, KeyPath},
 };
@@ -83,6 +83,9 @@ impl<'a> PipelineFile<'a> {
                 .ok()
         });
         project.variables.expand_all(&[], &mut json, &mut problems);
+        if let Some(source) = json.get_mut("source") {
+            databases::spell_out(source, project, path.parent().unwrap_or(Path::new("")), &mut problems);
+        }
         let mut outline: Outline = problems.typed(&[], json).unwrap_or_default();
         outline.name.get_or_insert_with(|| default_name(path));
         Self { project, path: path.to_owned(), document, outline, sql, problems }
@@ -139,7 +142,10 @@ impl<'a> PipelineFile<'a> {
         let is_plugin = source["type"].as_str().is_some_and(|name| ![FILES, QUERY].contains(&name));
         if is_plugin && self.problems.any_under("source") {
             // The plugin cannot be built, so files that are never looked for stand in for it.
-            return self.finish(json!({"path": ""}), self.problems.except(&[key_path("source")]));
+            let mut stand_in = source.as_object().cloned().unwrap_or_default();
+            stand_in.retain(|key, _| COMMON_KEYS.contains(&key.as_str()));
+            stand_in.insert("path".into(), "".into());
+            return self.finish(stand_in.into(), self.problems.except(&[key_path("source")]));
         }
         self.finish(
             source,
@@ -154,6 +160,7 @@ impl<'a> PipelineFile<'a> {
 
     fn decode(&self, source: Json, problems: &mut Problems) -> Option<Pipeline> {
         let Outline { target, strategy, checks, .. } = self.outline.clone();
+        let table = scalar_text(&source["table"]);
         let source = required("source", source, problems);
         let target = required("target", target, problems);
         let strategy = required("strategy", strategy, problems);
@@ -177,7 +184,12 @@ impl<'a> PipelineFile<'a> {
         let intake = intake.map_err(|error| problems.add(&key_path("strategy"), error)).ok()?;
         let (source, chosen_source) = source?;
         rules::added_partition(&source, &target, problems);
-        rules::snapshot(&intake, &source, chosen_source.as_ref().map(|chosen| &*chosen.config), problems);
+        let config = chosen_source.as_ref().map(|chosen| &*chosen.config);
+        rules::snapshot(&intake, &source, config, problems);
+        rules::changes(&intake, chosen_strategy.plugin.about().name, config, problems);
+        if let Some(Err(error)) = config.map(|config| config.check(&source, &intake)) {
+            problems.add(&key_path("strategy"), error);
+        }
         Some(Pipeline {
             name: self.name().to_owned(),
             folder: self.path.parent().unwrap_or(Path::new("")).to_owned(),
@@ -185,7 +197,7 @@ impl<'a> PipelineFile<'a> {
             project_folder: self.project.folder().map(Path::to_owned),
             signature: Signature::new(&self.path, &self.document.json),
             renamed_from: self.outline.renamed_from.clone(),
-            select: source.table.clone().map(Select::Table).or(self.sql.clone().map(Select::Sql)),
+            select: table.map(Select::Table).or(self.sql.clone().map(Select::Sql)),
             source,
             chosen_source,
             target,
@@ -218,17 +230,18 @@ fn with_defaults(mut own: Json, defaults: &Map<String, Json>) -> Json {
             }
         }
     }
-    // A source's defaults are options for files, unless they name another type. A mapping holds for all.
+    // A source's defaults are options for files, unless they name another type. A mapping holds for all, and
+    // what says which rows of a database to read holds for every table and query.
     let default_type = merged.pointer("/source/type").and_then(Json::as_str).unwrap_or(FILES);
     let is_other_type = own.pointer("/source/type").is_some_and(|own_type| own_type != default_type);
     let is_query = own.pointer("/source/table").or(own.pointer("/source/sql")).is_some();
-    if is_other_type || (is_query && default_type == FILES) {
-        let defaults = merged["source"].as_object().into_iter().flatten();
-        let mapping: Map<String, Json> = defaults
-            .filter(|(key, _)| MAPPING_KEYS.contains(&key.as_str()))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
-        merged["source"] = mapping.into();
+    let is_of_files = default_type == FILES;
+    if let Some(defaults) = merged.get_mut("source").and_then(Json::as_object_mut) {
+        defaults.retain(|key, _| match key.as_str() {
+            key if MAPPING_KEYS.contains(&key) => true,
+            "from" | "cdc" | "cursor" | "lookback" if is_of_files => is_query && !is_other_type,
+            _ => !(is_other_type || (is_query && is_of_files)),
+        });
     }
     if !own.is_null() {
         overlay(&mut merged, own);

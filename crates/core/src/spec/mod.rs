@@ -1,11 +1,13 @@
 //! Pipelines and project files, as users write them.
 
 mod checks;
+mod databases;
 mod decode;
 mod delete_when;
 mod file;
 mod forms;
 mod generator;
+mod lookback;
 mod mapping;
 mod pipeline;
 mod plugins;
@@ -26,6 +28,7 @@ pub use delete_when::DeleteWhen;
 pub use file::PipelineFile;
 pub use forms::NameList;
 pub(crate) use generator::schema_generator;
+pub use lookback::Lookback;
 pub use mapping::NameStyle;
 pub(crate) use mapping::{Added, Meta};
 pub use pipeline::Pipeline;

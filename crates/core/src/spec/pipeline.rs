@@ -9,10 +9,11 @@ use super::{
     Added, ChecksSpec, Granularity, IntegerRange, SourceSpec, TargetSpec,
     plugins::{ChosenSource, ChosenStrategy, knows},
     signature::Signature,
+    source::{DATABASE, POSTGRES_LOG},
 };
 use crate::{
     CancellationToken, Error, Intake, Result, Strategy, Target,
-    data::{Column, find_column, fold_name},
+    data::{Column, find_column, fold_name, same_name},
     error::quoted,
     sink::{Select, SqlPart},
     source::{SourceConfig, SourceContext},
@@ -72,24 +73,39 @@ impl Pipeline {
 
     /// The circumstances in which its source is opened for the first time.
     pub fn source_context(&self, cancel: &CancellationToken) -> SourceContext {
+        let key = if self.intake.keyed { &self.target.primary_key[..] } else { &[] };
+        let required = key.iter().chain(self.intake.version()).chain(&self.intake.required);
+        let required =
+            required.filter(|name| !self.source.add.iter().any(|(added, _)| same_name(added, name)));
         SourceContext {
-            checkpoint: None,
             folder: self.folder.clone(),
             spec: self.source.clone(),
-            only_looks: false,
             cancel: cancel.clone(),
             select: self.select.clone(),
+            key: key.to_vec(),
+            required: required.cloned().collect(),
+            ..SourceContext::default()
         }
+    }
+
+    /// The same, for its target in the sink that has the label `sink`.
+    pub(crate) fn source_context_for(&self, sink: &str, cancel: &CancellationToken) -> SourceContext {
+        let consumer = format!("{sink}\n{}\n{}", self.target.table, self.name);
+        SourceContext { consumer, ..self.source_context(cancel) }
     }
 
     /// Whether it may read `table`, which is not its own: as its source, in its query, or as a base table.
     pub fn may_read(&self, table: &str) -> bool {
-        let is_in_source = match &self.select {
+        let is_elsewhere = self
+            .chosen_source
+            .as_ref()
+            .is_some_and(|source| [DATABASE, POSTGRES_LOG].contains(&source.type_name));
+        let is_in_source = match self.select.as_ref().filter(|_| !is_elsewhere) {
             Some(Select::Table(name)) => mentions(name, table),
             Some(Select::Sql(parts)) => {
                 parts.iter().any(|part| matches!(part, SqlPart::Code(code) if mentions(code, table)))
             }
-            None => false,
+            _ => false,
         };
         is_in_source || (self.intake.borrowed && mentions(&self.intake.home, table))
     }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 
 use super::{
     SourceSpec,
     decode::{Problems, key_path},
     rules,
-    source::{COMMON_KEYS, FILES, QUERY},
+    source::{COMMON_KEYS, CURSOR_KEYS, DATABASE, FILES, QUERY},
     suggest,
 };
 use crate::{
@@ -67,14 +67,14 @@ pub(super) fn source(
         name @ (None | Some(FILES | QUERY)) => {
             let spec: SourceSpec = problems.typed(&key_path("source"), options)?;
             rules::built_in_source(&spec, name, problems);
-            options = json!({});
+            options = spec.cursor.as_ref().map_or(json!({}), |cursor| json!({"cursor": cursor}));
             let plugin = plugins.iter().copied().find(|plugin| plugin.about().name == spec.implied_type());
             (spec, plugin)
         }
         Some(name) => {
             let plugin = named("source", name, &plugins, SourcePlugin::about);
             let plugin = plugin.map_err(|error| problems.add(&at, error)).ok()?;
-            (problems.typed(&key_path("source"), take_common_keys(&mut options))?, Some(plugin))
+            (problems.typed(&key_path("source"), take_common_keys(name, &mut options))?, Some(plugin))
         }
     };
     rules::any_source(&spec, problems);
@@ -88,9 +88,13 @@ fn take_type(options: &mut Json) -> Option<Json> {
     options.as_object_mut()?.shift_remove("type")
 }
 
-fn take_common_keys(options: &mut Json) -> Json {
-    let taken = COMMON_KEYS.iter().filter_map(|key| options.as_object_mut()?.shift_remove_entry(*key));
-    Json::Object(taken.collect())
+/// The keys that are the runner's. The plugin `name` keeps the others, and any that it shares with the runner.
+fn take_common_keys(name: &str, options: &mut Json) -> Json {
+    let shared = CURSOR_KEYS.iter().filter(|_| name == DATABASE);
+    let mut keys: Map<String, Json> =
+        shared.filter_map(|key| Some((key.to_string(), options.get(key)?.clone()))).collect();
+    keys.extend(COMMON_KEYS.iter().filter_map(|key| options.as_object_mut()?.shift_remove_entry(*key)));
+    keys.into()
 }
 
 /// The one of `plugins` that is called `name`. `kind` says what they are.

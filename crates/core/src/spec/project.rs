@@ -31,7 +31,9 @@ pub(super) struct ProjectSpec {
     /// The sink to use without `--sink`. If there is only one, that is the default.
     default_sink: Option<String>,
     /// Sinks by name: each a URL, or a map with `type` and that type's options.
-    sinks: BTreeMap<String, Json>,
+    pub sinks: BTreeMap<String, Json>,
+    /// Databases that `source.from` can name: each a URL, or a map with `url` and `password`.
+    pub databases: BTreeMap<String, Json>,
     /// Values for `${name}`. `--var` overrides them, and they override the environment.
     #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
     vars: BTreeMap<String, String>,

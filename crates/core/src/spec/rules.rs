@@ -28,6 +28,12 @@ pub(super) fn built_in_source(source: &SourceSpec, named_type: Option<&str>, pro
     require(problems, given == 1 || is_explained, "source", "give exactly one of `path`, `table` and `sql`");
     let is_as_named = given != 1 || named_type.is_none_or(|name| name == source.implied_type());
     require(problems, is_as_named, "source.type", "`files` takes `path`, and `query` takes `table` or `sql`");
+    require(
+        problems,
+        is_inside || source.cursor.is_none(),
+        "source.cursor",
+        "this is for a table or a query; files have `only_new_files`",
+    );
     let is_idle = source.max_files.is_some() && !source.only_new_files;
     require(problems, !is_idle, "source.max_files", "this needs `only_new_files: true`");
     let file_options = [
@@ -59,6 +65,8 @@ pub(super) fn any_source(source: &SourceSpec, problems: &mut Problems) {
     let quarantines = source.on_bad_row == OnBadRow::Quarantine;
     let is_idle = source.max_bad_rows.is_some() && !quarantines && !problems.any_under("source");
     require(problems, !is_idle, "source.max_bad_rows", "this needs `on_bad_row: quarantine`");
+    let is_idle = source.lookback.is_some() && source.cursor.is_none() && !problems.any_under("source");
+    require(problems, !is_idle, "source.lookback", "this needs a `cursor`");
     mapping(source, problems);
 }
 
@@ -191,6 +199,9 @@ pub(super) fn snapshot(
             "`only_new_files` skips the files that were loaded",
             "remove `only_new_files`, and have `path` or --source name the files of one snapshot",
         ),
+        _ if source.cursor.is_some() => {
+            ("source.cursor", "`cursor` reads only what is new", "remove `cursor`")
+        }
         Some(config) if !config.gives_all_rows() => {
             ("source.type", "this source gives only what is new", "read the whole source")
         }
@@ -198,4 +209,21 @@ pub(super) fn snapshot(
     };
     let error = Error::usage(format!("`{option}` needs all rows in every batch, but {cause}"));
     problems.add(&key_path(key), error.with_hint(format!("{remedy}; or do without `{option}`")));
+}
+
+/// A strategy that replaces partitions or groups would swap each for the few of its rows that have changed.
+pub(super) fn changes(
+    intake: &Intake,
+    strategy: &str,
+    config: Option<&dyn SourceConfig>,
+    problems: &mut Problems,
+) {
+    let replaces = !intake.keyed && (intake.named_partitions || !intake.replace_by.is_empty());
+    if replaces && config.is_some_and(SourceConfig::gives_only_changes) {
+        let message = format!(
+            "{strategy} would remove the rows that have not changed, since the source does not read them again"
+        );
+        let hint = "use a strategy with a key, such as upsert; or read whole partitions by a query, without `cursor` or `cdc`";
+        problems.add(&key_path("strategy"), Error::usage(message).with_hint(hint));
+    }
 }

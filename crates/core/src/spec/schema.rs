@@ -5,7 +5,9 @@ use serde_json::{Value as Json, json};
 
 use super::{
     ChecksSpec, SourceSpec, TargetSpec,
+    databases::DatabaseSpec,
     file::Outline,
+    forms::NameOr,
     generator::schema_generator,
     project::ProjectSpec,
     source::{COMMON_KEYS, FILES, QUERY},
@@ -43,6 +45,8 @@ pub fn project_schema() -> Result<Json> {
     let mut schema = schema_of::<ProjectSpec>("Mergeline project");
     schema["properties"]["sinks"]["additionalProperties"] =
         short_or_typed(json!({"type": "string"}), plugins.iter().map(|plugin| plugin.about()));
+    schema["properties"]["databases"]["additionalProperties"] =
+        NameOr::<DatabaseSpec>::json_schema(&mut schema_generator()).to_value();
     Ok(schema)
 }
 

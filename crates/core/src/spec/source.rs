@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    forms::{Names, names, zone},
+    forms::{NameOr, Names, names, zone},
+    lookback::Lookback,
     mapping::{Added, AddedForm, Meta, NameStyle, additions},
     value_format::ValueFormat,
 };
@@ -16,6 +17,11 @@ use crate::data::same_name;
 /// The types of source whose options are the fields of [`SourceSpec`], and which `type` need not name.
 pub(super) const FILES: &str = "files";
 pub(crate) const QUERY: &str = "query";
+/// The types that `from` implies, without and with `cdc`.
+pub(super) const DATABASE: &str = "database";
+pub(super) const POSTGRES_LOG: &str = "postgres-log";
+/// The keys that the runner shares with the plugins that read by a cursor.
+pub(super) const CURSOR_KEYS: [&str; 2] = ["cursor", "lookback"];
 
 /// The keys that the runner heeds, whichever plugin reads the rows.
 pub(super) const COMMON_KEYS: [&str; 6] = ["on_bad_row", "max_bad_rows", "rename", "exclude", "names", "add"];
@@ -34,6 +40,11 @@ pub struct SourceSpec {
     pub table: Option<String>,
     /// A query in the sink's own SQL, in place of `path`. It is evaluated once.
     pub sql: Option<String>,
+    /// For a table or a query, a column that grows with each change. A run then reads only what is new.
+    pub cursor: Option<String>,
+    /// How far before the cursor to read again, for rows that commit late: a time such as `10m`, or a count.
+    #[schemars(with = "Option<NameOr<u64>>")]
+    pub lookback: Option<Lookback>,
     /// The files' format. By default their extension decides, and standard input is CSV.
     pub format: Option<Format>,
     /// The sheet of an xlsx file, if it shows several.
@@ -128,6 +139,8 @@ impl Default for SourceSpec {
             path: None,
             table: None,
             sql: None,
+            cursor: None,
+            lookback: None,
             format: None,
             sheet: None,
             envelope: None,

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use mergeline_clients::duckdb::types;
 use mergeline_core::{
     data::{Column, ColumnType},
     plan::{Index, Table},
 };
 use mergeline_sql::{Dialect, MergeParts, Style, TransactionalDialect, Upsert, comma_list, hex};
 
-use super::types;
 use crate::exact_text::{self, TextTests};
 
 const NEWER: &str = "_ml_newer";

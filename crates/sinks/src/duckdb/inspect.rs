@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use mergeline_clients::duckdb::{Connection, types};
 use mergeline_core::{
     Result,
     data::{Value, same_name},
@@ -9,7 +10,7 @@ use mergeline_core::{
 };
 use mergeline_sql::{Dialect, comma_list};
 
-use super::{connection::Connection, dialect::DuckDbDialect, types};
+use super::dialect::DuckDbDialect;
 
 /// The dialect for a session that has asked for `names`, after what `known` says.
 pub(super) fn dialect(db: &mut Connection, known: &DuckDbDialect, names: &[String]) -> Result<DuckDbDialect> {

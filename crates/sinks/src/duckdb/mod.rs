@@ -1,27 +1,27 @@
-//! DuckDB, through ADBC. `libduckdb` is loaded at run time, because compiling it in takes too long.
+//! A DuckDB file.
 
-mod connection;
-mod database;
 mod dialect;
-mod errors;
 mod inspect;
 mod session;
-mod types;
 
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use connection::Connection;
+use dialect::DuckDbDialect;
+use mergeline_clients::{
+    duckdb::{Access, Connection},
+    file::path_from_url,
+};
 use mergeline_core::{
-    Error, Result, SinkPlugin, inventory,
+    CancellationToken, Error, Result, SinkPlugin, inventory,
     sink::{Sink, SinkConfig, SinkContext},
 };
-use mergeline_sql::TransactionalSink;
+use mergeline_sql::{Dialect, TransactionalSink};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use session::DuckDbSession;
 
-use crate::embedded::{database_file, path_from_url};
+use crate::embedded::database_file;
 
 inventory::submit! {
     SinkPlugin::new::<DuckDbConfig>(
@@ -52,9 +52,22 @@ impl SinkConfig for DuckDbConfig {
         let (path, is_opened) = database_file(&self.path, context)?;
         let (label, limit, cancel) =
             (format!("duckdb:{}", path.display()), self.memory_limit.clone(), context.cancel.clone());
-        let opening =
-            tokio::task::spawn_blocking(move || Connection::open(is_opened.then_some(path), limit, &cancel));
+        let opening = tokio::task::spawn_blocking(move || connect(is_opened.then_some(path), limit, &cancel));
         let connection = opening.await.map_err(Error::from_cause)??;
         Ok(TransactionalSink::boxed(DuckDbSession::new(connection, label, &context.cancel), &context.cancel))
     }
+}
+
+fn connect(
+    path: Option<PathBuf>,
+    memory_limit: Option<String>,
+    cancel: &CancellationToken,
+) -> Result<Connection> {
+    let mut connection = Connection::open(path, Access::Write, cancel)?;
+    if let Some(limit) = memory_limit {
+        let set =
+            connection.execute(&format!("SET memory_limit = {}", DuckDbDialect::default().string(&limit)));
+        set.map_err(|error| Error::usage(error.message()).at("memory_limit").caused_by(error))?;
+    }
+    Ok(connection)
 }

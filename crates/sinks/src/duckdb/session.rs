@@ -1,15 +1,19 @@
 //! What the transactional sink asks of DuckDB. Every call leaves the async threads for the blocking pool.
 
 use async_trait::async_trait;
+use mergeline_clients::duckdb::{Connection, types};
 use mergeline_core::{
-    CancellationToken, Result,
+    CancellationToken, Error, Result,
     data::Column,
     sink::{Batches, Catalog, Rows},
 };
 use mergeline_sql::{Dialect, Session, Stop, TransactionalDialect, as_subquery, comma_list};
 
-use super::{connection::Connection, dialect::DuckDbDialect, inspect, types};
-use crate::embedded::{Blocking, Pager};
+use super::{dialect::DuckDbDialect, inspect};
+use crate::{
+    embedded::{Blocking, Pager},
+    hints::GENERATED_COLUMN,
+};
 
 pub(super) struct DuckDbSession {
     connection: Blocking<Connection>,
@@ -40,7 +44,7 @@ impl Session for DuckDbSession {
 
     async fn execute(&mut self, sql: &str, stop: Stop) -> Result<u64> {
         let sql = sql.to_owned();
-        self.connection.run(stop, move |db, _| db.execute(&sql)).await
+        self.connection.run(stop, move |db, _| db.execute(&sql)).await.map_err(with_hint)
     }
 
     async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows> {
@@ -77,6 +81,12 @@ impl Session for DuckDbSession {
         let table = self.dialect.staged(name, &[]);
         self.connection.run(Stop::OnInterrupt, move |db, _| Ok(inspect::describe(db, &table)?.columns)).await
     }
+}
+
+fn with_hint(error: Error) -> Error {
+    let is_column_twice =
+        ["Column with name", "already exists"].iter().all(|words| error.message().contains(words));
+    if is_column_twice { error.with_hint(GENERATED_COLUMN) } else { error }
 }
 
 /// A query's columns are cast to our types first. Any other statement runs as it is.

@@ -1,46 +1,13 @@
-//! The server's errors, classified by SQLSTATE, so that the runner knows whether a repeat can help.
+//! The server's errors, with what they mean for a load.
 
-use std::error::Error as _;
-
-use mergeline_core::{Error, ErrorKind};
+use mergeline_core::Error;
 use tokio_postgres::error::DbError;
 
 use crate::hints::GENERATED_COLUMN;
 
-const PASSWORD_HINT: &str = "give the password in the sink's `password`, its URL, PGPASSWORD or ~/.pgpass; \
-    the first of these counts";
-
 pub(super) fn classify(error: tokio_postgres::Error) -> Error {
-    let (kind, message, hint) = match error.as_db_error() {
-        Some(server) => {
-            let detail = server.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
-            (kind_of(server), format!("{}{detail}", server.message()), hint_for(server))
-        }
-        None => {
-            let is_lost =
-                error.is_closed() || error.source().is_some_and(|cause| cause.is::<std::io::Error>());
-            let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
-            let hint = cause.contains("password missing").then_some(PASSWORD_HINT);
-            (if is_lost { ErrorKind::Unknown } else { ErrorKind::Fatal }, format!("{error}{cause}"), hint)
-        }
-    };
-    let classified = Error::new(kind, format!("PostgreSQL: {message}"));
-    hint.into_iter().fold(classified, Error::with_hint).caused_by(error)
-}
-
-fn kind_of(error: &DbError) -> ErrorKind {
-    let code = error.code().code();
-    match (code.get(..2).unwrap_or_default(), code) {
-        // A serialisation failure, a deadlock, or a lock that timed out.
-        (_, "40001" | "40P01" | "55P03") => ErrorKind::Retry,
-        // The connection broke or timed out, or the server is stopping, starting or full.
-        ("08", _) | (_, "25P03" | "53300") => ErrorKind::Unknown,
-        _ if code.starts_with("57P") => ErrorKind::Unknown,
-        // A bad value, a constraint, a check option, a row or key that is too large, or a trigger's refusal.
-        ("22" | "23" | "44", _) | (_, "54000" | "P0001") => ErrorKind::Refused,
-        _ if breaks_policy(error) => ErrorKind::Refused,
-        _ => ErrorKind::Fatal,
-    }
+    let hint = error.as_db_error().and_then(hint_for);
+    hint.into_iter().fold(mergeline_clients::postgres::classify(error), Error::with_hint)
 }
 
 /// Whether row-level security refuses a new row. That has the code of a missing privilege.
@@ -53,9 +20,8 @@ fn exceeds_page(error: &DbError) -> bool {
     error.routine() == Some("RelationGetBufferForTuple")
 }
 
-fn hint_for(error: &DbError) -> Option<&str> {
+fn hint_for(error: &DbError) -> Option<&'static str> {
     Some(match error.code().code() {
-        "28P01" => PASSWORD_HINT,
         "3F000" => "create the schema first, and name it in `target.table` unless it is on the search_path",
         "42501" if !breaks_policy(error) => {
             "a load needs TEMPORARY on the database, USAGE and CREATE on the schema, SELECT on what it reads, \
@@ -67,6 +33,6 @@ fn hint_for(error: &DbError) -> Option<&str> {
         "54000" if exceeds_page(error) => {
             "a row must fit in about 8 kB, apart from long values; leave columns out with `exclude`"
         }
-        _ => return error.hint(),
+        _ => return None,
     })
 }

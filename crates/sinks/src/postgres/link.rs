@@ -7,15 +7,16 @@
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
+use mergeline_clients::postgres::{Connection, Connector};
 use mergeline_core::{CancellationToken, Error, ErrorKind, Result};
 use mergeline_sql::Stop;
 use tokio::time::sleep;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-use super::{
-    connect::{Connection, Connector},
-    errors::classify,
-};
+use super::errors::classify;
+
+/// The first version with `MERGE`.
+const OLDEST_VERSION: u32 = 15;
 
 /// How long a statement runs before anyone asks what it is waiting for, and then between such questions.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -200,6 +201,7 @@ impl Link {
                     () = self.cancel.cancelled() => return Err(Error::interrupted()),
                     never = self.report_wait(None) => match never {},
                 };
+                check_version(&connection)?;
                 Ok(self.connection.insert(Arc::new(connection)).clone())
             }
         }
@@ -259,6 +261,15 @@ impl Link {
             sleep(PATIENCE).await;
         }
     }
+}
+
+fn check_version(connection: &Connection) -> Result<()> {
+    if !connection.is_older_than(OLDEST_VERSION) {
+        return Ok(());
+    }
+    let message =
+        format!("the server is PostgreSQL {}, and MERGE needs {OLDEST_VERSION} or later", connection.version);
+    Err(Error::fatal(message).with_hint("upgrade the server"))
 }
 
 fn first_number(messages: &[SimpleQueryMessage]) -> Option<i32> {

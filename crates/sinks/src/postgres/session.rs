@@ -4,12 +4,14 @@ use std::{collections::BTreeSet, future::ready};
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use mergeline_clients::postgres::activity;
 use mergeline_core::{
     Error, Result,
     data::{Column, Row},
     plan::Table,
     quoted,
     sink::{Batches, Catalog, Intent, Rows, ValueCheck},
+    source::Activity,
 };
 use mergeline_sql::{Dialect, Session, Stop, TransactionalDialect};
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, types::Type};
@@ -140,6 +142,10 @@ impl Session for PostgresSession {
         let found = found.await?;
         found.iter().for_each(|found| self.sizes.note_staged(found.rows));
         Ok(found.into_iter().flat_map(|found| found.relation.columns).collect())
+    }
+
+    async fn activity(&mut self) -> Result<Option<Activity>> {
+        self.link.call(Stop::OnInterrupt, async |client| activity(client).await).await.map(Some)
     }
 
     fn keep_temporary_tables(&mut self, are_needed: bool) {

@@ -31,30 +31,6 @@ pub(super) fn declaration(ty: &ColumnType) -> String {
     }
 }
 
-/// The type that a declaration means, by our names and then by SQLite's rules for affinity.
-pub(super) fn declared_type(declaration: &str) -> Option<ColumnType> {
-    if let Some(measures) = declaration.strip_prefix("NUMERIC BLOB(") {
-        return format!("numeric({measures}").parse().ok();
-    }
-    // SQLite itself pays no heed to the measures in anyone else's `NUMERIC(10,2)`.
-    if let Some(ty) = declaration.parse().ok().filter(|ty| !matches!(ty, ColumnType::Decimal { .. })) {
-        return Some(ty);
-    }
-    let upper = declaration.to_uppercase();
-    let rules: [(&[&str], ColumnType); 9] = [
-        (&["JSON"], ColumnType::Json),
-        (&["INT"], ColumnType::Int64),
-        (&["CHAR", "CLOB", "TEXT", "UUID"], ColumnType::String),
-        (&["NUM", "DEC", "MONEY"], ColumnType::Numeric),
-        (&["BLOB", "BINARY"], ColumnType::Bytes),
-        (&["REAL", "FLOA", "DOUB"], ColumnType::Float64),
-        (&["BOOL"], ColumnType::Bool),
-        (&["TIMESTAMP"], ColumnType::Timestamp),
-        (&["DATETIME"], ColumnType::Datetime),
-    ];
-    rules.into_iter().find(|(words, _)| words.iter().any(|word| upper.contains(word))).map(|(_, ty)| ty)
-}
-
 /// Whether SQLite turns text that looks like a number into one, in a column declared so.
 pub(super) fn has_numeric_affinity(declaration: &str) -> bool {
     !["CHAR", "CLOB", "TEXT", "BLOB"].iter().any(|word| declaration.to_uppercase().contains(word))

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use mergeline_clients::{file::wait_for_file, sqlite::declared_type};
 use mergeline_core::{
     CancellationToken, Error, Result,
     data::{Column, ColumnType},
@@ -9,7 +10,7 @@ use mergeline_core::{
 use rusqlite::ErrorCode;
 
 use super::{codec, errors, functions};
-use crate::embedded::{Pager, wait_for_file};
+use crate::embedded::Pager;
 
 const PAGE_ROWS: usize = 1024;
 
@@ -82,7 +83,7 @@ impl Connection {
         self.retry_while_busy(cancel, |db| {
             let mut statement = db.prepare(sql)?;
             let declared = statement.columns().map(|column| {
-                let ty = column.decl_type().and_then(codec::declared_type);
+                let ty = column.decl_type().and_then(declared_type);
                 Column::new(column.name(), ty.unwrap_or(ColumnType::String))
             });
             let columns = columns.map_or_else(|| declared.collect(), <[Column]>::to_vec);

@@ -1,5 +1,6 @@
 //! The tables of a SQLite file, in our types.
 
+use mergeline_clients::sqlite::declared_type;
 use mergeline_core::{
     data::{Bound, Column, ColumnType},
     plan::Index,
@@ -73,7 +74,7 @@ fn table(db: &Connection, name: &str) -> Result<Relation> {
 
 /// A column of a table that anyone may have made. Where the declaration leaves room, a value decides.
 fn typed(db: &Connection, table: &str, name: String, declaration: &str) -> Result<Column> {
-    let ty = match codec::declared_type(declaration) {
+    let ty = match declared_type(declaration) {
         // Times that are kept as numbers stay numbers.
         Some(ty @ (ColumnType::Date | ColumnType::Datetime | ColumnType::Timestamp)) => {
             match sample(db, table, &name, 100)? {
@@ -126,7 +127,7 @@ pub(super) fn snapshot_columns(db: &Connection, name: &str, sql: &str) -> Result
     let table = SqliteDialect.staged(name, &[]);
     let statement = db.prepare(sql)?;
     let columns = statement.columns().map(|column| {
-        let declared = column.decl_type().and_then(codec::declared_type);
+        let declared = column.decl_type().and_then(declared_type);
         Ok(Column::new(column.name(), declared.map_or_else(|| infer(db, &table, column.name()), Ok)?))
     });
     columns.collect()

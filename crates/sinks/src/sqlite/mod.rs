@@ -13,6 +13,7 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use connection::Connection;
+use mergeline_clients::file::path_from_url;
 use mergeline_core::{
     Error, Result, SinkPlugin, inventory,
     sink::{Sink, SinkConfig, SinkContext},
@@ -22,7 +23,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use session::SqliteSession;
 
-use crate::embedded::{database_file, path_from_url};
+use crate::embedded::database_file;
 
 inventory::submit! {
     SinkPlugin::new::<SqliteConfig>(

@@ -34,6 +34,13 @@ impl Bindings {
         Ok(terms.collect::<Result<Vec<_>>>()?.join(" AND "))
     }
 
+    pub(super) fn named(&self, names: &[String]) -> Result<Vec<(Column, String)>> {
+        names
+            .iter()
+            .map(|name| self.get(name).map(|(column, sql)| (column.clone(), sql.to_owned())))
+            .collect()
+    }
+
     pub(super) fn each_sql(&self, names: &[String]) -> Result<Vec<String>> {
         names.iter().map(|name| self.sql(name).map(str::to_owned)).collect()
     }

@@ -69,6 +69,7 @@ impl Renderer<'_> {
             }
             Expr::Measure(measure) => self.measure(*measure),
             Expr::RowHash => dialect.row_hash(&row.0),
+            Expr::Hash(names) => dialect.row_hash(&row.named(names)?),
             _ => return Err(unsupported(expr)),
         })
     }

@@ -6,6 +6,7 @@ use mergeline_core::{
     data::Column,
     plan::Table,
     sink::{Batches, Catalog, Intent, Rows, ValueCheck},
+    source::Activity,
 };
 
 use super::TransactionalDialect;
@@ -147,6 +148,11 @@ pub trait Session: Send + 'static {
 
     /// The columns of the temporary table `name`, which was made from the query `sql`.
     async fn describe(&mut self, name: &str, sql: &str) -> Result<Vec<Column>>;
+
+    /// See [`Sink::activity`](mergeline_core::sink::Sink::activity).
+    async fn activity(&mut self) -> Result<Option<Activity>> {
+        Ok(None)
+    }
 
     /// Says whether later calls need the temporary tables that earlier ones make.
     fn keep_temporary_tables(&mut self, _are_needed: bool) {}

@@ -9,6 +9,7 @@ use mergeline_core::{
         Abilities, Batches, Catalog, Commit, Effect, Intent, Read, Receipt, RelationKind, Rows, Script,
         Select, Sink, ValueCheck,
     },
+    source::Activity,
 };
 
 use super::{
@@ -204,6 +205,10 @@ impl<S: Session> Sink for TransactionalSink<S> {
         self.create_staged(name, &format!("AS {sql}")).await.map_err(|error| error.at("the source"))?;
         self.analyze(name).await?;
         self.session.describe(name, &sql).await
+    }
+
+    async fn activity(&mut self) -> Result<Option<Activity>> {
+        self.session.activity().await
     }
 
     async fn discard(&mut self) -> Result<()> {

@@ -89,7 +89,7 @@ impl<'t, 's> SourceTest<'t, 's> {
 
     async fn play(&mut self, round: Round, added: u64) -> Result<()> {
         self.due += added;
-        let checkpoint = self.check_batch().await?;
+        let extract = self.check_batch().await?;
         let load = Load::default();
 
         self.plan_must_find_what_is_due("after rows were added").await?;
@@ -111,7 +111,8 @@ impl<'t, 's> SourceTest<'t, 's> {
         }
         require(self.count_commits().await? == commits + 1, "a batch must be committed exactly once")?;
 
-        self.context.checkpoint = checkpoint;
+        self.context.checkpoint = extract.checkpoint().map(String::from);
+        self.context.overlap = extract.overlap().clone();
         if self.is_incremental {
             self.due = 0;
         }
@@ -121,12 +122,15 @@ impl<'t, 's> SourceTest<'t, 's> {
         self.must_have_read_what_is_due(&again, when)
     }
 
-    /// Opens the next batch without the runner, and gives the checkpoint that follows it.
-    async fn check_batch(&mut self) -> Result<Option<String>> {
+    /// Opens the next batch without the runner.
+    async fn check_batch(&mut self) -> Result<Extract> {
         let first =
             self.open().await?.ok_or_else(|| Error::refused("`open` must find the rows that were added"))?;
+        // The runner itself moves a cursor inside the sink.
+        let gives_checkpoint =
+            self.keeps_checkpoint && (first.source().is_some() || self.context.spec.cursor.is_none());
         require(
-            first.checkpoint().is_some() == self.keeps_checkpoint,
+            first.checkpoint().is_some() == gives_checkpoint,
             "a batch must have a checkpoint if the source `keeps_checkpoint`, and only then",
         )?;
         let content = self.content_of(&first).await?;
@@ -148,7 +152,7 @@ impl<'t, 's> SourceTest<'t, 's> {
             }
             self.seen.extend(content.rows);
         }
-        Ok(first.checkpoint().map(String::from))
+        Ok(first)
     }
 
     async fn still_gives(&self, content: &Content) -> Result<bool> {

@@ -29,6 +29,8 @@ pub(super) fn guards(
         conditions.extend(remembered.follows_checkpoint.then(|| checkpoint_moved(ledger, ownership)));
         conditions.extend(remembered.files.as_ref().map(|files| loaded_meanwhile(ledger, ownership, files)));
     }
+    // A rival's rows would be removed, while its records went on counting.
+    conditions.extend(remembered.starts_over.then(|| rivals.clone()));
     let repeats = numbers(rivals.clone().filter(is_same_batch));
     if conditions.is_empty() {
         return (vec![repeats], None);

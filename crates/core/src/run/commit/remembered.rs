@@ -3,7 +3,7 @@
 use crate::{
     plan::{Query, Write},
     run::{
-        ledger::{Ledger, Ownership, record_files},
+        ledger::{Ledger, Ownership, record_files, record_overlap},
         open::Opened,
         request::Load,
         stage::Staged,
@@ -24,13 +24,19 @@ pub(in crate::run) struct Remembered<'a> {
     pub checkpoint: Option<&'a str>,
     /// Whether the batch is what follows a checkpoint, even if it brings no new one.
     pub follows_checkpoint: bool,
+    /// The commit whose overlap gives way to this one's.
+    pub replaces_overlap: Option<u64>,
+    /// The staged hashes of the source's overlap.
+    pub overlap: Option<Query>,
+    /// Whether all that was remembered before is forgotten.
+    pub starts_over: bool,
     /// The staged paths and digests of a landing folder's new files.
     pub files: Option<Query>,
     pub rejects: Option<Write>,
 }
 
 impl<'a> Remembered<'a> {
-    /// All that is to be remembered of a batch, apart from its files.
+    /// All that is to be remembered of a batch, apart from what has to be staged.
     pub(in crate::run) fn of(
         pipeline: &Pipeline,
         load: &'a Load,
@@ -45,6 +51,9 @@ impl<'a> Remembered<'a> {
             digest: opened.digest.as_deref(),
             checkpoint: opened.checkpoint.as_deref(),
             follows_checkpoint: load.uses_checkpoint(pipeline),
+            replaces_overlap: opened.follows.filter(|_| opened.checkpoint.is_some()),
+            overlap: None,
+            starts_over: load.full_refresh,
             files: None,
             rejects: staged.rejects.clone(),
         }
@@ -52,13 +61,18 @@ impl<'a> Remembered<'a> {
 
     /// Whether it takes a commit, even if no row changes.
     pub(in crate::run) fn needs_commit(&self) -> bool {
-        self.batch_id.is_some() || self.checkpoint.is_some() || self.files.is_some() || self.rejects.is_some()
+        self.starts_over
+            || self.batch_id.is_some()
+            || self.checkpoint.is_some()
+            || self.files.is_some()
+            || self.rejects.is_some()
     }
 
     /// The writes to the ledger, apart from the run record.
     pub(super) fn writes(&self, ledger: &Ledger) -> Vec<Write> {
         let files = self.ownership.zip(self.files.clone());
         let files = files.map(|(ownership, files)| record_files(ledger, &ownership.author, files));
-        self.rejects.clone().into_iter().chain(files).collect()
+        let overlap = record_overlap(ledger, self.overlap.clone(), self.replaces_overlap);
+        self.rejects.clone().into_iter().chain(files).chain(overlap).collect()
     }
 }

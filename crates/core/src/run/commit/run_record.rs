@@ -21,7 +21,9 @@ pub(super) fn run_record(
     remembered: &Remembered<'_>,
     report: &Report,
 ) -> Write {
-    let checkpoint = remembered.checkpoint.map(|value| stored_checkpoint(run.pipeline, value));
+    let checkpoint = remembered
+        .checkpoint
+        .map(|value| stored_checkpoint(run.pipeline, value, remembered.overlap.is_some()));
     let mut cells = vec![
         (column::ACTION, lit(if report.action == Action::Load { "load" } else { "compact" })),
         (column::BATCH_ID, lit(remembered.batch_id)),

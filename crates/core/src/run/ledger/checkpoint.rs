@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ownership::Ownership, runs::RunRecord, snapshot::Ledger, tables::column::CHECKPOINT};
+use super::{
+    overlap::read_overlap, ownership::Ownership, runs::RunRecord, snapshot::Ledger,
+    tables::column::CHECKPOINT,
+};
 use crate::{
     Error, Result,
     error::quoted,
     plan::{Query, col},
+    run::read::{before_ddl, fetch_some},
     sink::Sink,
     spec::Pipeline,
 };
@@ -17,6 +21,17 @@ struct Checkpoint {
     #[serde(rename = "type")]
     source_type: String,
     value: String,
+    /// Whether `__overlap` has rows that belong to it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_overlap: bool,
+}
+
+/// A pipeline's newest checkpoint.
+pub(in crate::run) struct LastCheckpoint {
+    /// The number of the commit that stored it.
+    pub commit: u64,
+    pub value: String,
+    pub overlap: Vec<u64>,
 }
 
 fn source_type(pipeline: &Pipeline) -> &'static str {
@@ -24,18 +39,22 @@ fn source_type(pipeline: &Pipeline) -> &'static str {
 }
 
 /// The checkpoint `value` of `pipeline`, for its run record.
-pub(in crate::run) fn stored_checkpoint(pipeline: &Pipeline, value: &str) -> String {
-    serde_json::json!(Checkpoint { source_type: source_type(pipeline).into(), value: value.into() })
-        .to_string()
+pub(in crate::run) fn stored_checkpoint(pipeline: &Pipeline, value: &str, has_overlap: bool) -> String {
+    serde_json::json!(Checkpoint {
+        source_type: source_type(pipeline).into(),
+        value: value.into(),
+        has_overlap
+    })
+    .to_string()
 }
 
-/// The pipeline's newest checkpoint, unless a source of another type wrote it.
+/// The pipeline's newest checkpoint, even a forgotten one, unless a source of another type wrote it.
 pub(in crate::run) async fn last_checkpoint(
     sink: &mut dyn Sink,
     ledger: &Ledger,
     pipeline: &Pipeline,
     ownership: &Ownership,
-) -> Result<Option<String>> {
+) -> Result<Option<LastCheckpoint>> {
     let Some(record) = newest_record(sink, ledger, ownership).await? else { return Ok(None) };
     let stored: Checkpoint =
         serde_json::from_str(record.checkpoint.as_deref().unwrap_or_default()).map_err(|cause| {
@@ -49,8 +68,13 @@ pub(in crate::run) async fn last_checkpoint(
     // Going on from another source's checkpoint would skip rows, and starting afresh might repeat them.
     let author = &ownership.author;
     let reads_alike = record.author(author).is_some_and(|writer| writer.reads_like(author));
-    if ownership.assumed.is_empty() || (ownership.assumed.len() == 1 && reads_alike) {
-        return Ok(Some(stored.value));
+    if ownership.assumed.is_empty()
+        || ownership.has_forgotten(record.number)
+        || (ownership.assumed.len() == 1 && reads_alike)
+    {
+        let overlap =
+            if stored.has_overlap { read_overlap(sink, ledger, record.number).await? } else { Vec::new() };
+        return Ok(Some(LastCheckpoint { commit: record.number, value: stored.value, overlap }));
     }
     let (new, old) = (quoted(&author.name), quoted(record.pipeline()));
     Err(Error::refused(format!(
@@ -69,7 +93,7 @@ async fn newest_record(
             Ok(Some(last.clone()))
         }
         _ => {
-            let has_checkpoint = ownership.covers().and(!col(CHECKPOINT).is_null());
+            let has_checkpoint = ownership.has_written().and(!col(CHECKPOINT).is_null());
             Ok(ledger.runs_where(sink, has_checkpoint, Some(1)).await?.pop())
         }
     }
@@ -78,4 +102,14 @@ async fn newest_record(
 /// For a guard: the runs that have moved the pipeline's checkpoint since the ledger was read.
 pub(in crate::run) fn checkpoint_moved(ledger: &Ledger, ownership: &Ownership) -> Query {
     ledger.added_since(&ledger.tables.runs).filter(ownership.covers_new().and(!col(CHECKPOINT).is_null()))
+}
+
+/// Whether a rival has moved the pipeline's checkpoint since the ledger was read.
+pub(in crate::run) async fn has_checkpoint_moved(
+    sink: &mut dyn Sink,
+    ledger: &Ledger,
+    ownership: &Ownership,
+) -> Result<bool> {
+    let moves = before_ddl(&ledger.catalog, &checkpoint_moved(ledger, ownership));
+    Ok(!fetch_some(sink, moves, 1).await?.is_empty())
 }

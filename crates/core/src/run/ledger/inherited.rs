@@ -23,6 +23,9 @@ pub(super) struct Inherited {
     /// The `renamed_from` that this follows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub declared: Option<Vec<String>>,
+    /// The last commit before a full refresh. No record up to it counts, under whichever name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forgotten_until: Option<u64>,
 }
 
 impl Inherited {
@@ -46,6 +49,7 @@ impl Inherited {
         }
         let shared = end_of_format_1.filter(|_| record.is_format_1() || theirs.format_1);
         self.all_until = self.all_until.max(theirs.all_until).max(shared);
+        self.forgotten_until = self.forgotten_until.or(theirs.forgotten_until);
         Ok(())
     }
 }

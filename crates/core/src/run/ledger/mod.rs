@@ -7,6 +7,7 @@ mod author;
 mod checkpoint;
 mod files;
 mod inherited;
+mod overlap;
 mod ownership;
 mod past;
 mod runs;
@@ -16,8 +17,9 @@ mod tables;
 mod upgrade;
 
 pub(super) use author::Author;
-pub(super) use checkpoint::{checkpoint_moved, last_checkpoint, stored_checkpoint};
+pub(super) use checkpoint::{checkpoint_moved, has_checkpoint_moved, last_checkpoint, stored_checkpoint};
 pub(super) use files::{LoadedFile, loaded_files, loaded_meanwhile, record_files};
+pub(super) use overlap::record_overlap;
 pub(super) use ownership::{Ownership, ownership};
 pub(super) use runs::RunRecord;
 pub(super) use snapshot::Ledger;

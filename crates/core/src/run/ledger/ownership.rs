@@ -37,8 +37,37 @@ pub(in crate::run) struct Ownership {
 }
 
 impl Ownership {
-    /// Whether a row of the run or file records is the pipeline's.
+    /// Whether a row of the run or file records counts for the pipeline.
     pub(in crate::run) fn covers(&self) -> Expr {
+        self.is_remembered().into_iter().fold(self.has_written(), Expr::and)
+    }
+
+    /// Whether a record came after the pipeline's last full refresh began, if it has had one.
+    pub(super) fn is_remembered(&self) -> Option<Expr> {
+        self.inherited.forgotten_until.map(|last| !is_until(last))
+    }
+
+    pub(in crate::run) fn has_forgotten(&self, commit: u64) -> bool {
+        self.inherited.forgotten_until.is_some_and(|last| commit <= last)
+    }
+
+    /// Makes no record so far count.
+    pub(in crate::run) fn forget_all(&mut self, ledger: &Ledger) {
+        self.inherited.forgotten_until = Some(ledger.last_number());
+    }
+
+    /// The name of another pipeline that has loaded into the target, if there is one.
+    pub(in crate::run) async fn other_writer(
+        &self,
+        sink: &mut dyn Sink,
+        ledger: &Ledger,
+    ) -> Result<Option<String>> {
+        let is_others = col(column::ACTION).equals(lit("load")).and(self.has_written().is_not_true());
+        Ok(ledger.runs_where(sink, is_others, Some(1)).await?.first().map(|load| load.pipeline().to_owned()))
+    }
+
+    /// Whether a row of the run or file records is the pipeline's, even if it is forgotten.
+    pub(super) fn has_written(&self) -> Expr {
         let Inherited { pipelines, all_until, format_1, .. } = &self.inherited;
         let mut ways = vec![is_named(&self.author.name)];
         ways.extend(pipelines.iter().map(|(name, last)| is_named(name).and(is_until(*last))));
@@ -162,8 +191,12 @@ fn recorded_or_declared(
     let Some(names) = declared.as_ref().filter(|_| recorded.declared != *declared) else {
         return Ok(recorded);
     };
-    let mut inherited =
-        Inherited { format_1: recorded.format_1, declared: declared.clone(), ..Inherited::default() };
+    let mut inherited = Inherited {
+        format_1: recorded.format_1,
+        declared: declared.clone(),
+        forgotten_until: recorded.forgotten_until,
+        ..Inherited::default()
+    };
     for load in past.loads().filter(|load| names.iter().any(|name| name == load.pipeline())) {
         inherited.take_over(load, past.end_of_format_1())?;
     }

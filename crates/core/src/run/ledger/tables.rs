@@ -23,6 +23,7 @@ pub(in crate::run) mod column {
     pub(in crate::run) const COMMITTED_AT: &str = "committed_at";
     pub(in crate::run) const DIGEST: &str = "digest";
     pub(in crate::run) const FORMAT: &str = "format";
+    pub(in crate::run) const HASH: &str = "hash";
     pub(in crate::run) const INHERITS: &str = "inherits";
     pub(in crate::run) const LAYOUT: &str = "layout";
     pub(in crate::run) const NUMBER: &str = "number";
@@ -78,6 +79,8 @@ const FILES: &[(&str, ColumnType)] = &[
     (column::VERSION, Text),
 ];
 
+const OVERLAP: &[(&str, ColumnType)] = &[(column::NUMBER, Int64), (column::HASH, Int64)];
+
 const REJECTS: &[(&str, ColumnType)] = &[
     (column::NUMBER, Int64),
     (column::COMMITTED_AT, Timestamp),
@@ -93,6 +96,7 @@ pub(in crate::run) struct Tables {
     pub state: Table,
     pub runs: Table,
     pub files: Table,
+    pub overlap: Table,
     pub rejects: Table,
 }
 
@@ -102,13 +106,14 @@ impl Tables {
             state: table(target, "state", STATE),
             runs: table(target, "runs", RUNS).unique_by(&[column::NUMBER.into()]),
             files: table(target, "files", FILES),
+            overlap: table(target, "overlap", OVERLAP),
             rejects: table(target, "rejects", REJECTS),
         }
     }
 
     /// The state table comes last: it is created first, so whoever has seen another will see it too.
-    pub(in crate::run) fn all(&self) -> [&Table; 4] {
-        [&self.files, &self.rejects, &self.runs, &self.state]
+    pub(in crate::run) fn all(&self) -> [&Table; 5] {
+        [&self.files, &self.overlap, &self.rejects, &self.runs, &self.state]
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{
     Batch, Error, Result,
     data::{Column, ColumnType, Value, find_column, same_name},
     error::quoted,
-    plan::{Expr, Query, lit},
+    plan::{Expr, Query, col, lit},
     run::{context::Run, ledger::Ledger},
     source::FoundColumn,
     spec::{Added, Meta, Pipeline},
@@ -103,4 +103,16 @@ pub(in crate::run) fn with_commit_number(pipeline: &Pipeline, batch: &Batch) -> 
         rows = Some(rows.unwrap_or_else(|| batch.rows.clone()).with(column.clone(), Expr::CommitNumber));
     }
     Ok(rows.map(|rows| Batch { rows, ..batch.clone() }))
+}
+
+/// For each of `columns` that `add` gives a constant, the test that a row has it. Where pipelines share a table,
+/// that is how their rows are told apart.
+pub(in crate::run) fn own_rows(pipeline: &Pipeline, columns: &[Column]) -> Vec<Expr> {
+    let tests = pipeline.source.add.iter().filter_map(|(name, added)| {
+        let Added::Constant(text, _) = added else { return None };
+        let column = find_column(columns, name).filter(|column| column.ty.is_comparable())?;
+        let value = Value::parse_in(text, &column.ty, pipeline.source.timezone.unwrap_or(Tz::UTC))?;
+        Some(col(&column.name).equals(lit(value)))
+    });
+    tests.collect()
 }

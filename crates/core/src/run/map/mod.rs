@@ -12,7 +12,7 @@ mod redact;
 mod routes;
 mod stream;
 
-pub(super) use added::{Additions, with_commit_number};
+pub(super) use added::{Additions, own_rows, with_commit_number};
 pub(super) use query::map_query;
 pub(super) use routes::Surveyed;
 pub(super) use stream::survey_mapped;

@@ -2,45 +2,80 @@
 
 use super::opened::Request;
 use crate::{
-    Error, Result,
-    run::ledger::last_checkpoint,
+    Error, ErrorKind, Result,
+    run::ledger::{has_checkpoint_moved, last_checkpoint},
     sink::Sink,
-    source::{Extract, SourceContext},
+    source::{Extract, SourceConfig, SourceContext},
 };
 
-/// A source's answer, with the checkpoint that it was given.
+/// A source's answer, with the question.
+#[derive(Clone)]
 pub(in crate::run) struct Extracted {
-    after: Option<String>,
-    extract: Option<Extract>,
+    pub(super) context: SourceContext,
+    /// The commit that stored the context's checkpoint.
+    pub(super) follows: Option<u64>,
+    pub(super) extract: Option<Extract>,
+}
+
+impl Extracted {
+    /// What the source has had to say, even if it had no rows.
+    pub(in crate::run) fn warnings(&self) -> Vec<String> {
+        self.context.warnings()
+    }
 }
 
 /// The source's next batch. It is asked only once for a checkpoint, since a pipe cannot be read twice.
 pub(super) async fn extract(
     sink: &mut dyn Sink,
-    &Request { run, load, stored, ownership }: &Request<'_>,
+    request: &Request<'_>,
     earlier: &mut Option<Extracted>,
-) -> Result<Option<Extract>> {
+) -> Result<Extracted> {
+    let &Request { run, load, stored, ownership } = request;
+    let mut context = run.pipeline.source_context_for(&sink.label(), &run.cancel);
     if let Some(files) = &load.files {
-        return Ok(Some(Extract::new(files.clone())));
+        return Ok(Extracted { context, follows: None, extract: Some(Extract::new(files.clone())) });
     }
     let source = run.pipeline.source_config().ok_or_else(|| {
         Error::usage("the pipeline reads files, but the load was given none")
             .with_hint("set `Load::files`, or link the crate mergeline-sources")
     })?;
-    let checkpoint = match source.keeps_checkpoint() {
+    let last = match source.keeps_checkpoint() {
         true => last_checkpoint(sink, &stored.ledger, run.pipeline, ownership).await?,
         false => None,
     };
-    if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.after == checkpoint) {
-        return Ok(earlier.extract.clone());
+    let follows = last.as_ref().map(|last| last.commit);
+    if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.follows == follows) {
+        return Ok(earlier.clone());
     }
-    let context =
-        SourceContext { checkpoint, only_looks: run.only_plans, ..run.pipeline.source_context(&run.cancel) };
-    let extract =
-        run.cancel.run_until_cancelled(source.open(&context)).await.ok_or_else(Error::interrupted)??;
-    if !source.keeps_checkpoint() && extract.as_ref().is_some_and(|extract| extract.checkpoint.is_some()) {
-        return Err(Error::fatal("the source gave a checkpoint, although it says that it keeps none"));
+    match last {
+        Some(last) if ownership.has_forgotten(last.commit) => context.abandoned = Some(last.value),
+        Some(last) => (context.checkpoint, context.overlap) = (Some(last.value), last.overlap.into()),
+        None => {}
     }
-    *earlier = Some(Extracted { after: context.checkpoint, extract: extract.clone() });
-    Ok(extract)
+    (context.only_looks, context.starts_over, context.goal) =
+        (run.only_plans, load.full_refresh, load.goal.clone());
+    let extract = ask(sink, request, source, &context).await?;
+    Ok(earlier.insert(Extracted { context, follows, extract }).clone())
+}
+
+async fn ask(
+    sink: &mut dyn Sink,
+    Request { run, stored, ownership, .. }: &Request<'_>,
+    source: &dyn SourceConfig,
+    context: &SourceContext,
+) -> Result<Option<Extract>> {
+    match run.cancel.run_until_cancelled(source.open(context)).await.ok_or_else(Error::interrupted)? {
+        Ok(Some(Extract { checkpoint: Some(_), .. })) if !source.keeps_checkpoint() => {
+            Err(Error::fatal("the source gave a checkpoint, although it says that it keeps none"))
+        }
+        // The source may have let go of what it was asked for, because a rival has committed it.
+        Err(error)
+            if error.kind() == ErrorKind::Refused
+                && source.keeps_checkpoint()
+                && has_checkpoint_moved(sink, &stored.ledger, ownership).await? =>
+        {
+            Err(Error::new(ErrorKind::Stale, "another run moved the checkpoint").caused_by(error))
+        }
+        answer => answer,
+    }
 }

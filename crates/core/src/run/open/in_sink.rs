@@ -25,17 +25,20 @@ use crate::{
     spec::OnSchemaChange,
 };
 
+/// `new_rows` are those of `select` that a cursor has picked, if there is one.
 pub(super) async fn open(
     sink: &mut dyn Sink,
     request: &Request<'_>,
     batch_id: &BatchId<'_>,
     select: &Select,
+    new_rows: Option<Query>,
 ) -> Result<Opening> {
-    let name = staging_name("source");
-    let columns = sink.stage_select(&name, select).await?;
-    check_names(&columns)?;
+    let rows = match new_rows {
+        Some(rows) => rows,
+        None => staged(sink, select).await?,
+    };
     let Request { run, stored, .. } = request;
-    let (rows, mut surveyed) = map_query(&Mapping::of(&run.pipeline.source), Query::staged(name, &columns))?;
+    let (rows, mut surveyed) = map_query(&Mapping::of(&run.pipeline.source), rows)?;
 
     let mut digest = None;
     if batch_id.is_given() {
@@ -64,11 +67,14 @@ pub(super) async fn open(
     })))
 }
 
-fn check_names(columns: &[Column]) -> Result<()> {
+/// A copy of what `select` gives now.
+pub(super) async fn staged(sink: &mut dyn Sink, select: &Select) -> Result<Query> {
+    let name = staging_name("source");
+    let columns = sink.stage_select(&name, select).await?;
     match repeated_name(columns.iter().map(|column| &column.name)) {
         Some(twice) => Err(Error::refused(format!("the source has two columns named {}", quoted(twice)))
             .with_hint("give one of them another name with AS")),
-        None => Ok(()),
+        None => Ok(Query::staged(name, &columns)),
     }
 }
 

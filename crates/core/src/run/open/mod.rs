@@ -2,6 +2,7 @@
 //! to the answer that there is nothing to apply.
 
 mod batch_id;
+mod by_cursor;
 mod extract;
 mod file_history;
 mod in_sink;
@@ -16,7 +17,12 @@ pub(super) use typed::typed_rows;
 
 use self::{batch_id::BatchId, opened::Request};
 use super::{context::Run, ledger::Ownership, request::Load, target::Stored};
-use crate::{Result, sink::Sink, source::Origin};
+use crate::{
+    Result,
+    plan::Query,
+    sink::Sink,
+    source::{Extract, Origin, SourceContext, cursor::Cursor},
+};
 
 /// `earlier` is what the source gave in an earlier attempt, and is replaced if that no longer holds.
 #[tracing::instrument(skip_all)]
@@ -30,21 +36,41 @@ pub(super) async fn open(
 ) -> Result<Opening> {
     let batch_id = BatchId::look_up(sink, &stored.ledger, ownership, load).await?;
     let request = Request { run, load, stored, ownership };
-    let Some(extract) = extract::extract(sink, &request, earlier).await? else {
+    let Extracted { context, follows, extract } = extract::extract(sink, &request, earlier).await?;
+    let Some((extract, rows)) = evaluated(sink, &context, extract).await? else {
         return Ok(batch_id.applied_at_all(false).unwrap_or(Opening::NothingNew));
     };
     // The checkpoint has moved on since the id was used, so what the source has now is another batch.
     if let Some(applied) = batch_id.applied_at_all(true).filter(|_| extract.checkpoint.is_some()) {
         return Ok(applied);
     }
-    let opening = match extract.origin {
-        Origin::Outside(source) => outside::open(sink, &request, &batch_id, source).await?,
-        Origin::InSink(select) => in_sink::open(sink, &request, &batch_id, &select).await?,
+    let Extract { origin, checkpoint, overlap, goal, follows_truncation } = extract;
+    let opening = match (origin, rows) {
+        (Origin::Outside(source), _) => outside::open(sink, &request, &batch_id, source).await?,
+        (Origin::InSink(select), rows) => in_sink::open(sink, &request, &batch_id, &select, rows).await?,
     };
-    Ok(match opening {
-        Opening::Batch(opened) => {
-            Opening::Batch(Box::new(Opened { checkpoint: extract.checkpoint, ..*opened }))
-        }
-        other => other,
-    })
+    let Opening::Batch(opened) = opening else { return Ok(opening) };
+    let has_more = opened.has_more || goal.is_some();
+    Ok(Opening::Batch(Box::new(Opened {
+        checkpoint,
+        overlap,
+        follows,
+        follows_truncation,
+        goal,
+        has_more,
+        ..*opened
+    })))
+}
+
+/// A source inside the sink cannot move its cursor by itself. Gives its extract with the checkpoint, and its new rows.
+async fn evaluated(
+    sink: &mut dyn Sink,
+    context: &SourceContext,
+    extract: Option<Extract>,
+) -> Result<Option<(Extract, Option<Query>)>> {
+    let Some(extract) = extract else { return Ok(None) };
+    let Origin::InSink(select) = &extract.origin else { return Ok(Some((extract, None))) };
+    let Some(cursor) = Cursor::of(context)? else { return Ok(Some((extract, None))) };
+    let new = by_cursor::new_rows(sink, context, cursor, select).await?;
+    Ok(new.map(|new| (extract.with_checkpoint(new.checkpoint).with_overlap(new.overlap), Some(new.rows))))
 }

@@ -42,6 +42,14 @@ pub(in crate::run) struct Opened {
     pub new_files: Vec<FileIdentity>,
     /// The source's next checkpoint.
     pub checkpoint: Option<String>,
+    /// The hashes to commit with it.
+    pub overlap: Arc<[u64]>,
+    /// The commit that stored the checkpoint before.
+    pub follows: Option<u64>,
+    /// Whether the source was emptied before these rows.
+    pub follows_truncation: bool,
+    /// Where the source wants the run to end, if not with this batch.
+    pub goal: Option<String>,
     /// Whether the batch was cut short, so that the run goes on with another once this one is committed.
     pub has_more: bool,
     pub warnings: Vec<String>,
@@ -58,6 +66,10 @@ impl Opened {
             digest: None,
             new_files: Vec::new(),
             checkpoint: None,
+            overlap: Arc::default(),
+            follows: None,
+            follows_truncation: false,
+            goal: None,
             has_more: false,
             warnings: Vec::new(),
         }

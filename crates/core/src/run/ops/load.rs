@@ -12,11 +12,12 @@ use crate::{
         context::Run,
         decide::decide,
         driver::{Attempt, Operation, drive},
+        full_refresh::{check_has_rows, start_over},
         ledger::ownership,
         open::{Extracted, Opened, Opening, open},
         report::{Outcome, Report},
         request::Load,
-        stage::{Facts, Staged, locate_refused_row, stage, stage_files},
+        stage::{Facts, Staged, locate_refused_row, stage, stage_files, stage_overlap},
         target::{Resolved, check_home, never_given, resolve},
         unchanged_rows,
     },
@@ -44,12 +45,17 @@ impl Operation for Load {
         let Attempt { run, sink, stored, sender, memory } = attempt;
         let (pipeline, mut report) = (run.pipeline, Report::new(run.pipeline, Action::Load));
         check_home(pipeline, self, stored)?;
-        let ownership = ownership(sink, &stored.ledger, pipeline, &self.known_pipelines).await?;
+        let mut ownership = ownership(sink, &stored.ledger, pipeline, &self.known_pipelines).await?;
+        if self.full_refresh {
+            ownership.forget_all(&stored.ledger);
+        }
         if self.relies_on_ledger(pipeline) {
             report.warnings = ownership.warnings();
         }
 
-        let opened = match open(run, sink, self, stored, &ownership, memory).await? {
+        let opening = open(run, sink, self, stored, &ownership, memory).await?;
+        report.warnings.extend(memory.iter().flat_map(Extracted::warnings));
+        let opened = match opening {
             Opening::Batch(opened) => opened,
             Opening::NothingNew => return Ok(report),
             Opening::AlreadyApplied { commit, more_waits } => {
@@ -65,14 +71,25 @@ impl Operation for Load {
                 .await?;
 
         let staged = stage(run, sink, &opened, &resolved).await?;
-        check_size(pipeline, &staged.facts)?;
+        let is_idle = !self.full_refresh && only_moves_checkpoint(pipeline, &opened, &staged.facts);
+        if !is_idle {
+            check_size(pipeline, &staged.facts)?;
+        }
         let files = stage_files(run, sink, &opened.new_files).await?;
-        let remembered = Remembered { files, ..Remembered::of(pipeline, self, &ownership, &opened, &staged) };
-        let mut report = with_rows(report, pipeline, &opened, &resolved, &staged);
+        let overlap = stage_overlap(run, sink, &opened.overlap).await?;
+        let remembered =
+            Remembered { files, overlap, ..Remembered::of(pipeline, self, &ownership, &opened, &staged) };
+        let mut report = Report { is_idle, ..with_rows(report, pipeline, &opened, &resolved, &staged) };
 
-        let decision = decide(pipeline, &resolved, &staged)?;
+        let mut decision = decide(pipeline, &resolved, &staged, opened.follows_truncation)?;
+        if self.full_refresh {
+            check_has_rows(pipeline, &opened, &staged.facts)?;
+            decision = start_over(sink, pipeline, &resolved.stored, &ownership, decision).await?;
+        } else if decision.batch.is_none() && !is_idle {
+            report.warnings.push("the batch has no rows to apply, so no row changed".into());
+        }
         if decision.changes_nothing(&resolved) && !remembered.needs_commit() {
-            return Ok(decision.warnings.iter().fold(report, Report::warn));
+            return Ok(report);
         }
         let verdict = check(run, sink, &resolved.stored, &decision, &staged.checks).await?;
         report.warnings.extend(local_days(run, sink, &resolved, &staged.facts, &decision).await?);
@@ -90,6 +107,12 @@ impl Operation for Load {
             Ok(report) => Ok(unchanged_rows::count_after(sink, &decision, report).await),
         }
     }
+}
+
+/// Whether the source has nothing to say but how far it has looked.
+fn only_moves_checkpoint(pipeline: &Pipeline, opened: &Opened, facts: &Facts) -> bool {
+    let means_empty = opened.follows_truncation || pipeline.intake.snapshot.is_some();
+    opened.checkpoint.is_some() && facts.accepted + facts.rejected == 0 && !means_empty
 }
 
 fn already_applied(report: Report, commit: u64, more_waits: bool) -> Report {
@@ -111,7 +134,7 @@ fn with_rows(
 ) -> Report {
     let rejected = staged.facts.rejected;
     (report.rows_read, report.rows_rejected) = (staged.facts.accepted + rejected, rejected);
-    report.has_more = opened.has_more;
+    (report.has_more, report.goal) = (opened.has_more, opened.goal.clone());
     report.warnings.extend(opened.warnings.iter().chain(&resolved.warnings).cloned());
     report.warnings.extend(staged.facts.warnings.values().cloned());
     if let Some(old) = resolved.old_columns.as_ref().filter(|_| staged.facts.accepted > staged.facts.deletes)

@@ -4,10 +4,12 @@ mod compact;
 mod drop_target;
 mod history;
 mod load;
+mod release_source;
 mod show;
 
 pub(super) use compact::compact;
 pub(super) use drop_target::drop_target;
 pub(super) use history::history;
 pub(super) use load::load;
+pub(super) use release_source::release_source;
 pub(super) use show::show;

@@ -3,6 +3,7 @@
 
 mod assumed;
 mod collector;
+mod overlap;
 mod query;
 mod query_rules;
 mod refused_row;
@@ -12,6 +13,7 @@ mod staged;
 mod stream;
 mod unique_keys;
 
+pub(super) use overlap::stage_overlap;
 pub(super) use refused_row::locate_refused_row;
 pub(super) use rules::unchanged_flag;
 pub(super) use staged::{Facts, Staged};

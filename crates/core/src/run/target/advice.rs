@@ -20,13 +20,25 @@ pub(super) fn advice(
     found: &[FoundColumn],
 ) -> Vec<String> {
     let mut warnings = idle_formats(pipeline, columns, old.is_none());
-    warnings.extend(unheeded_deletes(pipeline));
+    warnings.extend(unheeded_deletes(pipeline).into_iter().chain(cursor_as_version(pipeline)));
     match old {
         Some(old) => warnings.extend(excluded_but_stored(pipeline, old, found)),
         None => warnings
             .extend(taken_despite_ignore(pipeline, columns).into_iter().chain(unheeded_positions(pipeline))),
     }
     warnings
+}
+
+/// A time such as `now()` is that of a transaction's start, and the last writer may have begun first.
+fn cursor_as_version(pipeline: &Pipeline) -> Option<String> {
+    let cursor = Mapping::of(&pipeline.source).name_of(pipeline.source.cursor.as_ref()?)?;
+    let order_by = pipeline.intake.order_by.as_ref().filter(|order_by| same_name(order_by, &cursor))?;
+    Some(format!(
+        "{} is both the cursor and the `{}`, so a change loses if its transaction began before that of the change \
+         that it follows; without the option, the later batch wins",
+        quoted(order_by),
+        pipeline.intake.order_option
+    ))
 }
 
 fn taken_despite_ignore(pipeline: &Pipeline, columns: &[Column]) -> Option<String> {

@@ -63,8 +63,8 @@ pub(in crate::run) async fn admit(
     check_kinds(&stored, &destination.layout, &destination.target)?;
     destination.drift(pipeline, &stored).check_columns()?;
     let mut layout = destination.layout.clone();
-    let Tables { state, runs, files, rejects } = stored.ledger.tables.clone();
-    layout.tables.extend([state, runs, files, rejects]);
+    let Tables { state, runs, files, overlap, rejects } = stored.ledger.tables.clone();
+    layout.tables.extend([state, runs, files, overlap, rejects]);
     sink.admit(&Intent { layout: &layout, catalog: stored.catalog(), needs_transaction })?;
     Ok(stored)
 }

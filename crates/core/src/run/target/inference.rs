@@ -47,7 +47,9 @@ pub(super) fn warning(pipeline: &Pipeline, found: &FoundColumn, ty: &ColumnType)
             "is in `replace_by`, where 1.1 would be the same as 1.10".into()
         }
         // A position in a log is text of one width.
-        _ if debezium_column(pipeline, "_position").as_ref() == Some(&found.name) => return None,
+        _ if found.is_position || debezium_column(pipeline, "_position").as_ref() == Some(&found.name) => {
+            return None;
+        }
         ColumnType::String if is_order_by(pipeline, &found.name) => {
             format!("is the `{}`, where 10 would lose to 9", pipeline.intake.order_option)
         }

@@ -14,19 +14,17 @@ use adbc_driver_manager::{ManagedConnection, ManagedStatement};
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{DataType, Field, Schema};
 use mergeline_core::{
-    CancellationToken, Error, Result,
+    CancellationToken, Result,
     data::{Column, ColumnType, Row},
     sink::Batches,
 };
-use mergeline_sql::Dialect;
 
 use super::{
-    database::{self, Lease},
-    dialect::DuckDbDialect,
+    database::{self, Access, Lease},
     errors::{classify, classify_late},
 };
 
-pub(super) struct Connection {
+pub struct Connection {
     inner: ManagedConnection,
     /// After the connection, so that it is dropped last.
     _lease: Lease,
@@ -34,24 +32,15 @@ pub(super) struct Connection {
 
 impl Connection {
     /// Opens the file at `path`, or else an empty database in memory.
-    pub(super) fn open(
-        path: Option<PathBuf>,
-        memory_limit: Option<String>,
-        cancel: &CancellationToken,
-    ) -> Result<Self> {
-        let (inner, _lease) = database::connect(path, cancel)?;
+    pub fn open(path: Option<PathBuf>, access: Access, cancel: &CancellationToken) -> Result<Self> {
+        let (inner, _lease) = database::connect(path, access, cancel)?;
         let mut connection = Self { inner, _lease };
         // A library without time zones knows no such setting, and is in UTC anyway.
         drop(connection.execute("SET TimeZone = 'UTC'"));
-        if let Some(limit) = memory_limit {
-            let set = connection
-                .execute(&format!("SET memory_limit = {}", DuckDbDialect::default().string(&limit)));
-            set.map_err(|error| Error::usage(error.message()).at("memory_limit").caused_by(error))?;
-        }
         Ok(connection)
     }
 
-    pub(super) fn interrupter(&self) -> impl Fn() + Send + Sync + use<> {
+    pub fn interrupter(&self) -> impl Fn() + Send + Sync + use<> {
         let handle = self.inner.get_cancel_handle();
         move || drop(handle.try_cancel())
     }
@@ -61,13 +50,13 @@ impl Connection {
         statement.set_sql_query(sql).map_err(classify).map(|()| statement)
     }
 
-    pub(super) fn execute(&mut self, sql: &str) -> Result<u64> {
+    pub fn execute(&mut self, sql: &str) -> Result<u64> {
         let changed = self.statement(sql)?.execute_update().map_err(classify)?;
         Ok(changed.and_then(|rows| rows.try_into().ok()).unwrap_or(0))
     }
 
     /// Sends a result until `send` says no. Without `columns`, it keeps those of plain Arrow types.
-    pub(super) fn stream(
+    pub fn stream(
         &mut self,
         sql: &str,
         columns: Option<Vec<Column>>,
@@ -98,7 +87,7 @@ impl Connection {
     }
 
     /// The whole result of a query about the catalog.
-    pub(super) fn rows(&mut self, sql: &str) -> Result<Vec<Row>> {
+    pub fn rows(&mut self, sql: &str) -> Result<Vec<Row>> {
         let mut all = Vec::new();
         self.stream(sql, None, |_, rows| {
             all.extend(rows);
@@ -108,7 +97,7 @@ impl Connection {
     }
 
     /// Appends `batches` to the temporary table `name`. DuckDB pulls them, and scans them where they lie.
-    pub(super) fn append(&mut self, name: &str, columns: &[Column], mut batches: Batches) -> Result<()> {
+    pub fn append(&mut self, name: &str, columns: &[Column], mut batches: Batches) -> Result<()> {
         let failure = Arc::new(OnceLock::new());
         let slot = failure.clone();
         let schema = Arc::new(Schema::new(columns.iter().map(|c| field(&c.name, &c.ty)).collect::<Vec<_>>()));

@@ -18,7 +18,7 @@ use arrow_array::cast::AsArray;
 use mergeline_core::{CancellationToken, Error, Result};
 
 use super::errors::classify;
-use crate::embedded::wait_for_file;
+use crate::file::wait_for_file;
 
 const LIBRARY_VARIABLE: &str = "MERGELINE_DUCKDB_LIB";
 /// Versions 1.3 and 1.4 give wrong counts of rows.
@@ -27,11 +27,24 @@ const OLDEST_VERSION: [u32; 2] = [1, 5];
 /// What DuckDB says on Unix and on Windows if another process has the file.
 const LOCKED: [&str; 2] = ["Could not set lock", "used by another process"];
 
+/// What a connection may do to its file. Processes that only read can share one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+struct Engine {
+    database: ManagedDatabase,
+    access: Access,
+    leases: usize,
+}
+
 /// A file's lock belongs to the whole process, so two engines on one file would corrupt it unhindered.
 struct Engines {
     driver: Option<ManagedDriver>,
-    /// Each open file, with the number of its leases. `None` is a database in memory.
-    open: BTreeMap<Option<PathBuf>, (ManagedDatabase, usize)>,
+    /// The engine of each open file. `None` is a database in memory.
+    open: BTreeMap<Option<PathBuf>, Engine>,
 }
 
 static ENGINES: Mutex<Engines> = Mutex::new(Engines { driver: None, open: BTreeMap::new() });
@@ -46,19 +59,20 @@ pub(super) struct Lease(Option<PathBuf>);
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut engines = engines();
-        engines.open.entry(self.0.clone()).and_modify(|(_, leases)| *leases -= 1);
-        engines.open.retain(|_, (_, leases)| *leases > 0);
+        engines.open.entry(self.0.clone()).and_modify(|engine| engine.leases -= 1);
+        engines.open.retain(|_, engine| engine.leases > 0);
     }
 }
 
 /// Connects to the file at `path`, waiting while another process has it.
 pub(super) fn connect(
     path: Option<PathBuf>,
+    access: Access,
     cancel: &CancellationToken,
 ) -> Result<(ManagedConnection, Lease)> {
     let path = path.map(|path| real_path(&path).unwrap_or(path));
     let connection =
-        wait_for_file(&path.clone().unwrap_or_default(), cancel, || engines().try_connect(&path))?;
+        wait_for_file(&path.clone().unwrap_or_default(), cancel, || engines().try_connect(&path, access))?;
     Ok((connection, Lease(path)))
 }
 
@@ -67,20 +81,21 @@ fn real_path(path: &Path) -> Option<PathBuf> {
 }
 
 impl Engines {
-    fn try_connect(&mut self, path: &Option<PathBuf>) -> Result<Option<ManagedConnection>> {
+    fn try_connect(&mut self, path: &Option<PathBuf>, access: Access) -> Result<Option<ManagedConnection>> {
         let database = match self.open.get(path) {
-            Some((database, _)) => database.clone(),
-            None => match self.try_open(path.as_deref())? {
+            Some(engine) if (engine.access, access) == (Access::Read, Access::Write) => return Ok(None),
+            Some(engine) => engine.database.clone(),
+            None => match self.try_open(path.as_deref(), access)? {
                 Some(database) => database,
                 None => return Ok(None),
             },
         };
         let connection = database.new_connection().map_err(classify)?;
-        self.open.entry(path.clone()).or_insert((database, 0)).1 += 1;
+        self.open.entry(path.clone()).or_insert(Engine { database, access, leases: 0 }).leases += 1;
         Ok(Some(connection))
     }
 
-    fn try_open(&mut self, path: Option<&Path>) -> Result<Option<ManagedDatabase>> {
+    fn try_open(&mut self, path: Option<&Path>, access: Access) -> Result<Option<ManagedDatabase>> {
         let driver = match &mut self.driver {
             Some(driver) => driver,
             none => none.insert(load_library()?),
@@ -92,18 +107,26 @@ impl Engines {
             in_memory(driver)?;
         }
         let path = path.display();
+        let (mode, kind) = match access {
+            Access::Read => ("READ_ONLY", "a DuckDB file"),
+            Access::Write => ("AUTOMATIC", "a writable DuckDB file"),
+        };
         // The prefix stops DuckDB from taking a file of another kind for a job of some extension's. It
         // would also end up in the name of the folder to spill to.
-        let places = [("path", format!("duckdb:{path}")), ("temp_directory", format!("{path}.tmp"))];
-        match driver.new_database_with_opts(options(places)) {
+        let settings = [
+            ("path", format!("duckdb:{path}")),
+            ("temp_directory", format!("{path}.tmp")),
+            ("access_mode", mode.into()),
+        ];
+        match driver.new_database_with_opts(options(settings)) {
             Ok(database) => of_recent_version(database).map(Some),
             Err(error) if LOCKED.iter().any(|words| error.message.contains(words)) => Ok(None),
             Err(error) => {
                 in_memory(driver).and(Err(Error::fatal(format!("cannot open {path}: {}", error.message))
-                    .with_hint(
-                        "it must be a writable DuckDB file, from a version that this libduckdb can read; \
+                    .with_hint(format!(
+                        "it must be {kind}, from a version that this libduckdb can read; \
                      if it is damaged, restore it from a backup",
-                    )
+                    ))
                     .caused_by(error)))
             }
         }

@@ -4,30 +4,24 @@ use std::{collections::BTreeMap, env, path::PathBuf};
 
 use mergeline_core::{Error, Result};
 use percent_encoding::percent_decode_str;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tokio_postgres::Config;
 use url::Url;
 
 use super::tls::Tls;
 
-// No `Debug`: both fields may hold a password.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct PostgresConfig {
-    /// `postgres://USER@HOST:PORT/DATABASE?sslmode=…`. What it leaves out comes from the `PG*` variables.
-    #[serde(default)]
-    pub url: String,
-    /// The password, if it is in neither the URL nor `PGPASSWORD`. It needs no escaping here.
-    #[serde(default)]
-    pub password: Option<String>,
+/// What the user says of a server. It has no `Debug`, since both fields may hold a password.
+pub struct Address<'a> {
+    pub url: &'a str,
+    pub password: Option<&'a str>,
 }
 
-pub(super) struct Server {
+/// An address with all that it leaves out filled in.
+pub struct Server {
     /// One for each host, in the order in which to try them.
-    pub hosts: Vec<Config>,
-    pub passfile: Option<PathBuf>,
-    pub tls: Tls,
-    pub label: String,
+    pub(super) hosts: Vec<Config>,
+    pub(super) passfile: Option<PathBuf>,
+    pub(super) tls: Tls,
+    pub(super) label: String,
 }
 
 /// Each connection parameter that the environment can give, with its variable.
@@ -51,8 +45,8 @@ const DEFAULTS: [(&str, &str); 4] =
 
 type Parameters = BTreeMap<String, String>;
 
-impl PostgresConfig {
-    pub(super) fn server(&self) -> Result<Server> {
+impl Address<'_> {
+    pub fn server(&self) -> Result<Server> {
         let mut parameters = self.parameters(|name| env::var(name).ok())?;
         let [host, port, database] =
             ["host", "port", "dbname"].map(|key| parameters.get(key).map_or("", |v| v));
@@ -70,8 +64,8 @@ impl PostgresConfig {
         let mut parameters: Parameters = DEFAULTS.map(|(key, value)| (key.into(), value.into())).into();
         let inherited = VARIABLES.iter().filter_map(|(key, name)| Some((key.to_string(), variable(name)?)));
         let given =
-            if self.url.is_empty() { Vec::new() } else { parse_url(&self.url).ok_or_else(malformed)? };
-        let password = self.password.clone().map(|password| ("password".into(), password));
+            if self.url.is_empty() { Vec::new() } else { parse_url(self.url).ok_or_else(malformed)? };
+        let password = self.password.map(|password| ("password".into(), password.into()));
         parameters.extend(inherited.chain(given).chain(password).filter(|(_, value)| !value.is_empty()));
         Ok(parameters)
     }
@@ -142,7 +136,7 @@ mod tests {
     use super::*;
 
     fn parameters(url: &str) -> Result<String> {
-        let config = PostgresConfig { url: url.into(), password: None };
+        let config = Address { url, password: None };
         let all =
             config.parameters(|name| ["PGPORT", "PGUSER"].contains(&name).then(|| format!("${name}")))?;
         Ok(["host", "port", "user", "password", "dbname"]

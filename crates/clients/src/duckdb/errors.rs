@@ -3,8 +3,6 @@
 use arrow_schema::ArrowError;
 use mergeline_core::{Error, ErrorKind};
 
-use crate::hints::GENERATED_COLUMN;
-
 const CONFLICTS: [&str; 2] = ["write-write conflict", "Conflict on "];
 const BAD_ROWS: [&str; 4] =
     ["Constraint Error", "Conversion Error", "Out of Range Error", "constraint violation"];
@@ -38,8 +36,6 @@ fn from_words(text: &str) -> Error {
         Error::fatal(message).with_hint("check that the database's folder is writable and has free space")
     } else if says(text, &NO_MEMORY) {
         Error::fatal(message).with_hint("nothing was written; raise the sink's `memory_limit`")
-    } else if text.contains("Column with name") && text.contains("already exists") {
-        Error::fatal(message).with_hint(GENERATED_COLUMN)
     } else {
         Error::fatal(message)
     }

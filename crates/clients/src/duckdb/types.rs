@@ -2,7 +2,7 @@
 
 use mergeline_core::data::{Bound, Column, ColumnType};
 
-pub(super) fn name(ty: &ColumnType) -> String {
+pub fn name(ty: &ColumnType) -> String {
     match ty {
         ColumnType::Int64 => "BIGINT".into(),
         ColumnType::Float64 => "DOUBLE".into(),
@@ -28,14 +28,14 @@ pub(super) fn name(ty: &ColumnType) -> String {
 }
 
 /// The column `name` of DuckDB's type `native`. A type with no counterpart, such as an enum, travels as text.
-pub(super) fn column(name: String, native: &str) -> Column {
+pub fn column(name: String, native: &str) -> Column {
     let (ty, bounds) = parse(native).unwrap_or((ColumnType::String, Vec::new()));
     let is_usual = self::name(&ty).replace('"', "") == native.replace('"', "");
     if is_usual { Column::new(name, ty) } else { Column::new(name, ty).with_native(native, bounds) }
 }
 
 /// A column of a query's result, in a type that shows it without rounding.
-pub(super) fn for_display(column: &Column) -> Column {
+pub fn for_display(column: &Column) -> Column {
     match &column.native {
         // It is what `sum` gives for integers, which are numbers in JSON.
         Some(native) if native.name == "HUGEINT" => Column::new(&column.name, ColumnType::Int64),

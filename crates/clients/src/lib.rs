@@ -1,0 +1,13 @@
+//! How Mergeline reaches a database, whether it is a sink or a source: URLs, credentials, TLS, locks on files,
+//! errors and the names of types.
+//!
+//! It serves Mergeline's own crates, and may change in any release.
+
+#![doc(hidden)]
+
+#[cfg(feature = "duckdb")]
+pub mod duckdb;
+pub mod file;
+#[cfg(feature = "postgres")]
+pub mod postgres;
+pub mod sqlite;

@@ -1,0 +1,160 @@
+//! Reads a table or query inside the sink by its cursor. The rows stay there, and only the overlap's hashes leave.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+
+use super::in_sink::staged;
+use crate::{
+    Error, Result,
+    data::{Bound, Column, ColumnType, Row, Value, record_batch},
+    error::quoted,
+    plan::{Aggregate, Expr, JoinKind, Query, SortKey, WindowFunction, col, lit},
+    run::{
+        context::{one_batch, staging_name},
+        read::{count_in, count_rows, fetch},
+    },
+    sink::{Select, Sink},
+    source::{
+        Activity, SourceContext,
+        cursor::{Cursor, Reading, Window, Writers},
+    },
+};
+
+const CURSOR: &str = "_ml_cursor";
+/// A sink's hash has 32 bits, too few to tell rows apart, so a second is made of the row and the first.
+const HIGH: &str = "_ml_high";
+const LOW: &str = "_ml_low";
+/// A row's number among those that are the same.
+const COPY: &str = "_ml_copy";
+
+/// The rows that no earlier run has read, and what is to be remembered of them.
+pub(super) struct NewRows {
+    pub rows: Query,
+    pub checkpoint: String,
+    pub overlap: Vec<u64>,
+}
+
+/// Evaluates the part of `select` that `cursor` has not passed. `None` if it has nothing new.
+pub(super) async fn new_rows(
+    sink: &mut dyn Sink,
+    context: &SourceContext,
+    mut cursor: Cursor,
+    select: &Select,
+) -> Result<Option<NewRows>> {
+    let select = match cursor.start() {
+        Some((cursor, start)) => {
+            Select::Since { rows: Box::new(select.clone()), cursor, start: start.to_string() }
+        }
+        None => select.clone(),
+    };
+    let name = cursor.start().map_or_else(|| cursor.name().to_owned(), |(column, _)| column.name);
+    let greatest = Select::Greatest { rows: Box::new(select.clone()), column: name };
+    cursor.hold_behind(&mut SinkWriters { sink, greatest }).await?;
+
+    let read = staged(sink, &select).await?;
+    let names: Vec<String> = read.columns().iter().map(|column| column.name.clone()).collect();
+    let column = &read.columns()[cursor.place_in(names.iter())?];
+    check_is_no_uuid(column)?;
+    let window = cursor.window(column)?;
+    let value = window.column().renamed(CURSOR);
+    let placed = read.clone().with(value.clone(), Expr::Cast(column.name.clone(), value));
+
+    let (greatest, null_rows) = extent(sink, placed.clone(), &window).await?;
+    let read_again = match window.next_start(greatest.as_ref()) {
+        Some(start) => placed.filter(col(CURSOR).at_least(lit(start)).or(col(CURSOR).is_null())),
+        None => placed,
+    };
+    let overlap = hashes(sink, read_again, &names).await?;
+    let rows = match window.hashed_before(&names) {
+        Some(places) => {
+            let hashed: Vec<String> = places.into_iter().map(|at| names[at].clone()).collect();
+            without(sink, read, &hashed, &context.overlap).await?
+        }
+        None => read,
+    };
+    let new_rows = count_rows(sink, rows.clone()).await?;
+    let reading = Reading { greatest, new_rows, null_rows, overlap: overlap.len(), columns: names };
+    Ok(window.finish(reading).map(|checkpoint| NewRows { rows, checkpoint, overlap }))
+}
+
+fn check_is_no_uuid(column: &Column) -> Result<()> {
+    if column.native.iter().any(|native| native.bounds.contains(&Bound::Uuid)) {
+        return Err(Error::refused(format!("the cursor {} is a UUID", quoted(&column.name)))
+            .with_hint("if its values only grow, convert it to text in `sql`"));
+    }
+    Ok(())
+}
+
+struct SinkWriters<'a> {
+    sink: &'a mut dyn Sink,
+    greatest: Select,
+}
+
+#[async_trait]
+impl Writers for SinkWriters<'_> {
+    async fn activity(&mut self) -> Result<Option<Activity>> {
+        self.sink.activity().await
+    }
+
+    async fn greatest(&mut self) -> Result<Option<String>> {
+        let row = staged(self.sink, &self.greatest).await?;
+        Ok(fetch(self.sink, row).await?.concat().first().map(Value::to_string))
+    }
+}
+
+/// The greatest value that may move the cursor, and the number of rows with none.
+async fn extent(sink: &mut dyn Sink, rows: Query, window: &Window) -> Result<(Option<Value>, u64)> {
+    let counted = match (window.now(), &window.column().ty) {
+        (Some(now), _) => lit(now.clone()).at_least(col(CURSOR)),
+        // Some engines sort NaN above it.
+        (_, ColumnType::Float64) => lit(Value::Float64(f64::MAX)).at_least(col(CURSOR)),
+        _ => lit(true),
+    };
+    let figures = [
+        (
+            window.column().renamed("_ml_greatest"),
+            Aggregate::Max(counted.then_else(col(CURSOR), lit(Value::Null))),
+        ),
+        (number("_ml_nulls"), Aggregate::Sum(col(CURSOR).is_null().then_else(lit(1), lit(0)))),
+    ];
+    let row = fetch(sink, rows.aggregate(&[], figures)).await?.concat();
+    Ok((row.first().cloned().filter(|value| *value != Value::Null), row.get(1).map_or(0, count_in)))
+}
+
+fn number(name: &str) -> Column {
+    Column::new(name, ColumnType::Int64)
+}
+
+fn with_hash(rows: Query, columns: &[String]) -> Query {
+    let and_high = [&[HIGH.to_owned()], columns].concat();
+    rows.with(number(HIGH), Expr::Hash(columns.to_vec())).with(number(LOW), Expr::Hash(and_high))
+}
+
+async fn hashes(sink: &mut dyn Sink, rows: Query, columns: &[String]) -> Result<Vec<u64>> {
+    let halves = with_hash(rows, columns).select(&[number(HIGH), number(LOW)]);
+    let (mut halves, mut hashes) = (sink.read(&halves.into()).await?, Vec::new());
+    while let Some(page) = halves.next_page().await? {
+        hashes.extend(page.iter().map(|row| count_in(&row[0]) << 32 | count_in(&row[1])));
+    }
+    Ok(hashes)
+}
+
+/// `rows` less one for each of the hashes `seen`, which were made of `columns`.
+async fn without(sink: &mut dyn Sink, rows: Query, columns: &[String], seen: &[u64]) -> Result<Query> {
+    let (name, identity) = (staging_name("seen"), [HIGH, LOW, COPY].map(number));
+    sink.stage(&name, &identity, one_batch(record_batch(&identity, &numbered(seen)))).await?;
+    let (key, own) = ([HIGH, LOW, COPY].map(String::from), rows.columns().to_vec());
+    let copies = [(number(COPY), WindowFunction::RowNumber)];
+    let rows = with_hash(rows, columns).window(&key[..2], vec![SortKey::ascending(HIGH)], copies);
+    Ok(rows.join(JoinKind::Anti, Query::staged(name, &identity), &key, None).select(&own))
+}
+
+fn numbered(hashes: &[u64]) -> Vec<Row> {
+    let mut counts: HashMap<u64, u64> = HashMap::new();
+    let rows = hashes.iter().map(|&hash| {
+        let copy = *counts.entry(hash).and_modify(|count| *count += 1).or_insert(1);
+        [hash >> 32, hash & u64::from(u32::MAX), copy].map(|part| Value::Int64(part.cast_signed())).to_vec()
+    });
+    rows.collect()
+}

@@ -1,0 +1,155 @@
+//! What one run reads by a cursor, and the start that it leaves for the next.
+
+use chrono::Utc;
+
+use super::{
+    hold::{Hold, late_commit_warning},
+    mark::{Mark, Waiting},
+    order::{at_moment, greater, lesser, minus},
+};
+use crate::{
+    data::{Column, Value, same_name},
+    error::quoted,
+    source::config::SourceContext,
+    spec::Lookback,
+};
+
+/// A run with no new row still commits if that spares later ones from reading this many again.
+const WORTH_A_COMMIT: usize = 100;
+
+/// How far the start may move.
+enum Limit {
+    None,
+    Upto(Value),
+    NotAtAll,
+}
+
+/// A cursor whose column is known.
+pub struct Window {
+    context: SourceContext,
+    table: Option<String>,
+    column: Column,
+    start: Option<Value>,
+    last: Option<Mark>,
+    limit: Limit,
+    waiting: Option<Waiting>,
+    now: Option<Value>,
+}
+
+/// What a run found in its window.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// The greatest value that is not after [`Window::now`].
+    pub greatest: Option<Value>,
+    /// The rows that the last run had not read.
+    pub new_rows: u64,
+    /// The rows that have no value.
+    pub null_rows: u64,
+    /// How many rows the next run will read again.
+    pub overlap: usize,
+    /// The source's columns, of which the overlap's hashes are made.
+    pub columns: Vec<String>,
+}
+
+impl Window {
+    pub(super) fn new(
+        context: SourceContext,
+        table: Option<String>,
+        column: Column,
+        start: Option<Value>,
+        last: Option<Mark>,
+        hold: Option<Hold>,
+    ) -> Self {
+        let unset = late_commit_warning(hold.as_ref()).filter(|_| context.spec.lookback.is_none());
+        unset
+            .into_iter()
+            .chain(hold.as_ref().and_then(Hold::delay_warning))
+            .for_each(|text| context.warn(text));
+        let now = hold.as_ref().map_or_else(|| Utc::now().timestamp_micros(), |hold| hold.activity.now);
+        let (limit, waiting) = match &hold {
+            None => (Limit::None, None),
+            Some(hold) => {
+                let (settled, waiting) =
+                    hold.settled(last.as_ref().and_then(|last| last.waiting.clone()), &column.ty);
+                // A first run has no start to stay at, and would have the next one read the whole source again.
+                let settled = settled.or_else(|| hold.before_oldest(&column.ty).filter(|_| start.is_none()));
+                (settled.map_or(Limit::NotAtAll, Limit::Upto), waiting)
+            }
+        };
+        Self { now: at_moment(now, &column.ty), context, table, column, start, last, limit, waiting }
+    }
+
+    /// The cursor's column, with the type in which its values are compared.
+    pub fn column(&self) -> &Column {
+        &self.column
+    }
+
+    /// The least value to read, unless all rows are.
+    pub fn start(&self) -> Option<&Value> {
+        self.start.as_ref()
+    }
+
+    /// The present, if the cursor is a time. A later value must not move the start, or the rows of the time
+    /// between would be lost.
+    pub fn now(&self) -> Option<&Value> {
+        self.now.as_ref()
+    }
+
+    /// The next run's start. It never moves back, since the rows below this one's have left the overlap.
+    pub fn next_start(&self, greatest: Option<&Value>) -> Option<Value> {
+        let lookback = self.context.spec.lookback.unwrap_or(Lookback::Zero);
+        let reached = greatest.and_then(|greatest| minus(greatest, lookback, &self.column.ty));
+        let allowed = match &self.limit {
+            Limit::None => reached,
+            Limit::Upto(limit) => reached.map(|reached| lesser(reached, limit.clone())),
+            Limit::NotAtAll => None,
+        };
+        self.start.clone().into_iter().chain(allowed).reduce(greater)
+    }
+
+    /// The places among the source's `columns` of those from which the last run made its hashes. `None` if it
+    /// left none, or if one of those columns is gone.
+    pub fn hashed_before(&self, columns: &[String]) -> Option<Vec<usize>> {
+        let last = self.last.as_ref().filter(|last| last.overlap > 0)?;
+        let places = last.columns.iter().map(|old| columns.iter().position(|name| same_name(name, old)));
+        places.collect()
+    }
+
+    /// The checkpoint that follows `reading`, unless nothing is worth a commit.
+    pub fn finish(self, reading: Reading) -> Option<String> {
+        self.warn_of(&reading);
+        let has_shrunk =
+            self.last.as_ref().is_some_and(|last| reading.overlap + WORTH_A_COMMIT <= last.overlap);
+        if reading.new_rows == 0 && !has_shrunk && !self.context.starts_over {
+            return None;
+        }
+        let mark = Mark {
+            start: self.next_start(reading.greatest.as_ref()).map(|start| start.to_string()),
+            table: self.table,
+            cursor: self.column.name,
+            ty: self.column.ty.to_string(),
+            waiting: self.waiting,
+            columns: reading.columns,
+            overlap: reading.overlap,
+        };
+        Some(serde_json::json!(mark).to_string())
+    }
+
+    fn warn_of(&self, Reading { null_rows, columns, .. }: &Reading) {
+        let (name, ty) = (quoted(&self.column.name), &self.column.ty);
+        if *null_rows > 0 {
+            self.context.warn(format!(
+                "{null_rows} row(s) have no {ty} in the cursor {name}; they are loaded when they change, but every \
+                 run reads them"
+            ));
+        }
+        let Some(Mark { overlap: overlap @ 1.., .. }) = &self.last else { return };
+        let cause = match self.hashed_before(columns) {
+            None => "the source has lost a column",
+            Some(_) if self.context.overlap.len() < *overlap => "the record of them is incomplete",
+            Some(_) => return,
+        };
+        self.context
+            .warn(format!("up to {overlap} row(s) of the last run are loaded again, because {cause}"));
+    }
+}

@@ -1,0 +1,137 @@
+//! The first batch: the table as it is, and the place in the log from which its changes follow.
+//!
+//! Only a replication connection could get a snapshot that matches a place exactly. Here the place is chosen
+//! first, so the copy may have some transactions that come after it. Its snapshot says which, and they are skipped.
+
+use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
+
+use mergeline_core::{
+    Result,
+    sink::Select,
+    source::{Extract, Mapping, SourceContext},
+};
+use tokio_postgres::types::{PgLsn, Type};
+
+use super::{
+    position::{Lsn, Position, Snapshot, position_text},
+    publication::Publication,
+    slot::{Slot, end_of_log},
+    table::{Table, with_own_fields},
+};
+use crate::{
+    postgres::{
+        client::{Client, failed},
+        syntax::Postgres,
+        types::copied,
+    },
+    spool::{Download, Spooled},
+    syntax::Syntax,
+};
+
+const POLL: Duration = Duration::from_millis(10);
+/// How long a wait may last before the user is told of it.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Those of the database's transactions that have written, as far as their ids are in `$1`, if that is given.
+const WRITERS: &str = "
+    SELECT id::text FROM (
+        SELECT backend_xid FROM pg_stat_activity WHERE datname = current_database()
+        UNION SELECT transaction FROM pg_prepared_xacts WHERE database = current_database()
+    ) AS open (id)
+    WHERE id IS NOT NULL AND ($1 IS NULL OR id::text = ANY ($1))";
+
+/// The log knows a transaction by the low half of its id.
+const SNAPSHOT: &str = "
+    SELECT pg_snapshot_xmax(snapshot)::text::bigint, ARRAY (SELECT pg_snapshot_xip(snapshot)::text::bigint),
+        pg_current_wal_insert_lsn()
+    FROM pg_current_snapshot() AS snapshot";
+
+pub(super) async fn take(
+    client: Client,
+    table: Table,
+    slot: &Slot,
+    publication: &Publication,
+    context: &SourceContext,
+) -> Result<Extract> {
+    let (entry_id, lsn) = match context.only_looks {
+        true => publication.missing_statement(&client, &table).await.map(|_| (0, 0))?,
+        false => tokio::select! {
+            subscribed = subscribe(&client, &table, slot, publication) => subscribed?,
+            never = report_wait() => match never {},
+        },
+    };
+    client.begin("REPEATABLE READ").await?;
+    // To an older snapshot, a table that was truncated or rewritten before the lock would look empty.
+    client
+        .batch_execute(&format!("LOCK TABLE {} IN ACCESS SHARE MODE", table.sql()))
+        .await
+        .map_err(failed)?;
+    let (snapshot, columns) = (snapshot(&client).await?, table.columns(&client).await?);
+    let position = Position {
+        slot: slot.name.clone(),
+        publication: publication.name.clone(),
+        lsn,
+        table_id: table.id,
+        entry_id,
+        columns: columns.iter().map(|column| column.name.clone()).collect(),
+        copied: Some(snapshot),
+    };
+    table
+        .generated_warning(&Mapping::of(&context.spec))
+        .into_iter()
+        .for_each(|warning| context.warn(warning));
+
+    let fields = with_own_fields(columns.iter().map(copied).collect(), context)?;
+    let (values, relation) =
+        (Postgres::values(&fields[..columns.len()]), Postgres::relation(&Select::Table(table.name.clone()))?);
+    let sql = format!("SELECT {values}, text 'false', text '{}' FROM {relation}", position_text(lsn, 0));
+    let download = Download::start(&context.cancel, async move |spool| client.copy(&sql, spool).await)?;
+    Ok(Extract::new(Arc::new(Spooled::new(table.name, fields, download.into_spool())))
+        .with_checkpoint(position.to_text()))
+}
+
+/// Makes the publication and the slot. Gives the id of the table's entry, and a place in the log before which
+/// every transaction is visible by now, and after which every change is published.
+async fn subscribe(
+    client: &Client,
+    table: &Table,
+    slot: &Slot,
+    publication: &Publication,
+) -> Result<(u32, Lsn)> {
+    // A slot cannot read log from before its publication.
+    let entry_id = publication.ensure(client, table, &slot.statements(client).await?).await?;
+    let confirmed = slot.ensure(client).await?;
+    outwait_writers(client).await?;
+    let lsn = end_of_log(client).await?.max(confirmed);
+    // A commit is in the log a moment before others see it.
+    outwait_writers(client).await?;
+    Ok((entry_id, lsn))
+}
+
+async fn report_wait() -> Infallible {
+    tokio::time::sleep(PATIENCE).await;
+    tracing::info!("the first copy waits for the source's open transactions to end");
+    pending().await
+}
+
+/// Returns once the transactions have ended that are writing now.
+async fn outwait_writers(client: &Client) -> Result<()> {
+    let mut awaited: Option<Vec<String>> = None;
+    loop {
+        let rows = client.query_typed(WRITERS, &[(&awaited, Type::TEXT_ARRAY)]).await.map_err(failed)?;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        awaited = Some(rows.iter().map(|row| row.get(0)).collect());
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn snapshot(client: &Client) -> Result<Snapshot> {
+    let row = client.query_typed_one(SNAPSHOT, &[]).await.map_err(failed)?;
+    Ok(Snapshot {
+        first_unseen: row.get::<_, i64>(0) as u32,
+        running: row.get::<_, Vec<i64>>(1).into_iter().map(|id| id as u32).collect(),
+        until: row.get::<_, PgLsn>(2).into(),
+    })
+}

@@ -1,0 +1,221 @@
+//! The source `postgres-log`: a copy of a table, and from then on its changes, from a replication slot.
+//!
+//! The log is only peeked at. The slot is advanced once the rows are committed, and never beyond the stored
+//! position. So a slot that is ahead of that, or gone, means that changes are lost, and the run is refused.
+
+mod changes;
+mod first_copy;
+mod lookup;
+mod message;
+mod peek;
+mod position;
+mod publication;
+mod refusals;
+mod slot;
+mod table;
+
+use std::num::NonZeroU32;
+
+use mergeline_core::{
+    Error, Intake, Result, SourcePlugin, async_trait,
+    data::same_name,
+    inventory, quoted,
+    source::{Extract, Mapping, SourceConfig, SourceContext},
+    spec::{DeleteWhen, SourceSpec},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de};
+use xxhash_rust::xxh3::xxh3_64;
+
+use self::{
+    position::Position,
+    publication::Publication,
+    slot::Slot,
+    table::{DELETED, Table},
+};
+use super::client::{Client, failed};
+use crate::{address::Address, engines::Database};
+
+inventory::submit! {
+    SourcePlugin::new::<LogSource>(
+        "postgres-log",
+        "Copies a table of PostgreSQL, and then follows its log; `from` with `cdc: true` implies it",
+        "{type: postgres-log, from: 'postgres://reader@db.example/shop', table: orders}",
+    )
+}
+
+/// The first version that has all that is asked of it here.
+const OLDEST_VERSION: u32 = 13;
+/// What the names start with that Mergeline chooses.
+const OWN_PREFIX: &str = "mergeline_";
+
+#[derive(Deserialize, JsonSchema)]
+struct LogSource {
+    /// A `postgres://` URL, or a name from `mergeline.yaml`.
+    #[serde(deserialize_with = "on_postgres")]
+    #[schemars(with = "String")]
+    from: Address,
+    /// The table.
+    table: String,
+    /// `true`, in place of `type`.
+    #[expect(dead_code, reason = "the runner has chosen this source by it")]
+    cdc: Option<bool>,
+    /// The replication slot, which serves no other pipeline or sink. By default one is named after these.
+    #[serde(default, deserialize_with = "slot_name")]
+    slot: Option<String>,
+    /// A publication that has the table. By default one is made, with the slot's name.
+    publication: Option<String>,
+    /// About how many changes one commit takes. A run commits until it is up to date. By default 1,000,000.
+    #[serde(default = "default_max_changes")]
+    max_changes: NonZeroU32,
+    /// Warns when the slot makes the server keep more megabytes of its log than this. By default 1,024.
+    #[serde(default = "default_warn_wal_mb")]
+    warn_wal_mb: u64,
+}
+
+fn default_max_changes() -> NonZeroU32 {
+    NonZeroU32::MIN.saturating_add(999_999)
+}
+
+fn default_warn_wal_mb() -> u64 {
+    1024
+}
+
+fn on_postgres<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Address, D::Error> {
+    let address = Database::deserialize(deserializer)?.address;
+    match address.scheme() {
+        "postgres" | "postgresql" => Ok(address),
+        _ => {
+            Err(de::Error::custom("`cdc` reads only PostgreSQL's log; for another database, use a `cursor`"))
+        }
+    }
+}
+
+fn slot_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    match (1..64).contains(&name.len()) && name.chars().all(is_for_slot_name) {
+        true => Ok(Some(name)),
+        false => {
+            Err(de::Error::custom("a slot's name has up to 63 lower-case letters, digits and underscores"))
+        }
+    }
+}
+
+fn is_for_slot_name(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_'
+}
+
+#[async_trait]
+impl SourceConfig for LogSource {
+    async fn open(&self, context: &SourceContext) -> Result<Option<Extract>> {
+        let client = self.connect().await?;
+        check_server(&client).await?;
+        let table = Table::inspect(&client, &self.table, context).await?;
+        let (slot, publication) = self.names(&client, context).await?;
+        let Some(position) = context.checkpoint.as_deref().map(Position::parse).transpose()? else {
+            return first_copy::take(client, table, &slot, &publication, context).await.map(Some);
+        };
+        let backlog = slot.check_reaches(&client, position.lsn).await?;
+        backlog.warning(&slot, self.warn_wal_mb).into_iter().for_each(|warning| context.warn(warning));
+        publication.check_unchanged(&client, &table, &position).await?;
+        if !context.only_looks {
+            // A crash may have come between the last commit and this.
+            slot.advance(&client, position.lsn).await?;
+        }
+        let position = Position { slot: slot.name.clone(), ..position };
+        peek::changes(client, &self.from, table, position, self.max_changes.get(), context).await
+    }
+
+    async fn committed(&self, context: &SourceContext) -> Result<()> {
+        let Some(position) = context.checkpoint.as_deref().map(Position::parse).transpose()? else {
+            return Ok(());
+        };
+        Slot { name: position.slot }.advance(&self.connect().await?, position.lsn).await
+    }
+
+    fn gives_only_changes(&self) -> bool {
+        true
+    }
+
+    fn check(&self, spec: &SourceSpec, intake: &Intake) -> Result<()> {
+        let flag = Mapping::of(spec).name_of(DELETED).unwrap_or(DELETED.into());
+        let heeds_deletes = intake.delete_column.as_ref().is_some_and(|name| same_name(name, &flag));
+        if !intake.keyed || (heeds_deletes && intake.delete_when == DeleteWhen::True) {
+            return Ok(());
+        }
+        Err(Error::usage(
+            "with `cdc`, the source's deletes would be stored as rows with nothing but their key",
+        )
+        .with_hint(format!("give the strategy `delete_column: {flag}`, and no `delete_when`")))
+    }
+
+    async fn release(&self, context: &SourceContext) -> Result<Vec<String>> {
+        let client = self.connect().await?;
+        let (slot, publication) = self.names(&client, context).await?;
+        let mut dropped = Vec::new();
+        dropped.extend(slot.drop(&client).await?.then(|| format!("the slot {}", quoted(&slot.name))));
+        dropped.extend(
+            publication
+                .drop(&client)
+                .await?
+                .then(|| format!("the publication {}", quoted(&publication.name))),
+        );
+        Ok(dropped)
+    }
+}
+
+impl LogSource {
+    async fn connect(&self) -> Result<Client> {
+        let client = Client::connect(&self.from).await?;
+        // A server process that works on for a run that was killed would keep the slot from the next. Not every
+        // server has the setting.
+        drop(client.batch_execute("SET client_connection_check_interval = '1s'").await);
+        Ok(client)
+    }
+
+    /// The names that the user gave, or else those in use, or else new ones. A new one is the same on every
+    /// attempt, so that a first run which fails leaves no second slot behind.
+    async fn names(&self, client: &Client, context: &SourceContext) -> Result<(Slot, Publication)> {
+        let used = context
+            .checkpoint
+            .as_ref()
+            .or(context.abandoned.as_ref())
+            .and_then(|text| Position::parse(text).ok());
+        let (slot, publication) = match used {
+            Some(Position { slot, publication, .. }) => (slot, Some(publication)),
+            None => (self.new_slot_name(client, &context.consumer).await?, None),
+        };
+        let slot = self.slot.clone().unwrap_or(slot);
+        let publication = self.publication.clone().or(publication).unwrap_or_else(|| slot.clone());
+        let is_own = self.publication.is_none() && publication.starts_with(OWN_PREFIX);
+        Ok((Slot { name: slot }, Publication { name: publication, is_own }))
+    }
+
+    async fn new_slot_name(&self, client: &Client, consumer: &str) -> Result<String> {
+        let row = client.query_typed_one("SELECT current_database()::text", &[]).await.map_err(failed)?;
+        let hash = xxh3_64(format!("{consumer}\n{}", row.try_get::<_, &str>(0).map_err(failed)?).as_bytes());
+        let table: String =
+            self.table.to_lowercase().replace(|c| !is_for_slot_name(c), "_").chars().take(36).collect();
+        Ok(format!("{OWN_PREFIX}{table}_{:012x}", hash >> 16))
+    }
+}
+
+async fn check_server(client: &Client) -> Result<()> {
+    let row = client
+        .query_typed_one("SELECT current_setting('wal_level'), pg_is_in_recovery()", &[])
+        .await
+        .map_err(failed)?;
+    let (problem, hint) = match (row.try_get(0).map_err(failed)?, row.try_get(1).map_err(failed)?) {
+        _ if client.0.is_older_than(OLDEST_VERSION) => {
+            (format!("is older than PostgreSQL {OLDEST_VERSION}"), "upgrade it, or use a `cursor`")
+        }
+        (_, true) => ("is a replica".into(), "have `from` name the primary"),
+        ("logical", _) => return Ok(()),
+        (level, _) => (
+            format!("has `wal_level = {level}`"),
+            "have an administrator run `ALTER SYSTEM SET wal_level = logical`, and restart the server",
+        ),
+    };
+    Err(Error::refused(format!("the source's log cannot be read, because the server {problem}"))
+        .with_hint(hint))
+}

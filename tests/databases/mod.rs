@@ -1,0 +1,9 @@
+//! Tables and queries in another database, cursors, and PostgreSQL's log.
+
+mod cursors;
+mod late_commits;
+mod log;
+mod log_setup;
+mod options;
+mod origin;
+mod types;
