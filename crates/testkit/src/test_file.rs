@@ -115,6 +115,9 @@ impl Test {
 
     /// Fails unless the `path` of some rows matches a file from `folder`.
     fn check_file(&self, path: &str, folder: &Path) -> Result<()> {
+        if path.contains("://") {
+            return Err(self.mistake("takes its rows from a URL", "save them as a file beside the test"));
+        }
         let mut spec = SourceSpec::default();
         spec.path = Some(path.to_owned());
         let Err(error) = Files::open(&spec, folder, &[]) else { return Ok(()) };

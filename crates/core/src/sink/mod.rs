@@ -6,14 +6,16 @@
 mod catalog;
 mod commit;
 mod rows;
+mod tokens;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use arrow_array::{Array, RecordBatch};
 use async_trait::async_trait;
 pub use catalog::{Catalog, Relation, RelationKind};
 pub use commit::{Action, COMMITS, Commit, Ddl, Effect, Lock, Receipt, Script, Usage};
 pub use rows::{Read, Rows, Select, SqlPart};
+pub use tokens::AccessTokens;
 
 use crate::{CancellationToken, Error, Result, data::Column, plan::Layout, source::Activity};
 
@@ -45,6 +47,11 @@ pub trait Sink: Send {
     /// What the sink can do beyond what every sink must.
     fn abilities(&self) -> Abilities {
         Abilities::default()
+    }
+
+    /// The session's credentials for Google Cloud, if it has any. A source reads Cloud Storage with them.
+    fn google_tokens(&self) -> Option<Arc<dyn AccessTokens>> {
+        None
     }
 
     /// Refuses names, types and features that the sink cannot serve, before anything is staged.

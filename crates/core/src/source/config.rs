@@ -11,7 +11,7 @@ use super::{in_memory::InMemory, reader::Source};
 use crate::{
     CancellationToken, Error, Result,
     data::{Column, Row},
-    sink::Select,
+    sink::{AccessTokens, Select},
     spec::SourceSpec,
     strategy::Intake,
 };
@@ -112,6 +112,8 @@ pub struct SourceContext {
     pub only_looks: bool,
     /// Cancelled when the user interrupts.
     pub cancel: CancellationToken,
+    /// The [sink's credentials](crate::sink::Sink::google_tokens) for Google Cloud, if it has any.
+    pub google_tokens: Option<Arc<dyn AccessTokens>>,
     /// `table` or `sql`, with the values of variables kept apart from the code.
     pub select: Option<Select>,
     /// The hashes that were [committed with](Extract::with_overlap) the checkpoint, in no order.

@@ -184,6 +184,7 @@ impl<'a> PipelineFile<'a> {
         let intake = intake.map_err(|error| problems.add(&key_path("strategy"), error)).ok()?;
         let (source, chosen_source) = source?;
         rules::added_partition(&source, &target, problems);
+        rules::max_files(&intake, &source, problems);
         let config = chosen_source.as_ref().map(|chosen| &*chosen.config);
         rules::snapshot(&intake, &source, config, problems);
         rules::changes(&intake, chosen_strategy.plugin.about().name, config, problems);

@@ -81,6 +81,7 @@ impl Pipeline {
             folder: self.folder.clone(),
             spec: self.source.clone(),
             cancel: cancel.clone(),
+            google_tokens: None,
             select: self.select.clone(),
             key: key.to_vec(),
             required: required.cloned().collect(),

@@ -185,6 +185,14 @@ fn named_once<'a>(option: &str, names: impl Iterator<Item = &'a String>) -> Resu
     }
 }
 
+/// A cut between two files of one partition would have the second replace the rows of the first.
+pub(super) fn max_files(intake: &Intake, source: &SourceSpec, problems: &mut Problems) {
+    let replaces = !intake.keyed && (intake.named_partitions || !intake.replace_by.is_empty());
+    let message = "this strategy replaces what a batch touches, so a later commit could replace the rows of \
+                   an earlier one; leave `max_files` out";
+    require(problems, !(replaces && source.max_files.is_some()), "source.max_files", message);
+}
+
 /// A strategy that takes a batch for all rows would remove those that the source merely did not give again.
 pub(super) fn snapshot(
     intake: &Intake,

@@ -2,7 +2,7 @@
 //!
 //! A staging table is noted before it is created, so that it is dropped even if the reply is lost.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use futures_util::future::{join_all, try_join_all};
@@ -11,8 +11,8 @@ use mergeline_core::{
     data::Column,
     quoted,
     sink::{
-        Abilities, Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, SinkConfig,
-        SinkContext, Usage, ValueCheck,
+        Abilities, AccessTokens, Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink,
+        SinkConfig, SinkContext, Usage, ValueCheck,
     },
 };
 use mergeline_sql::{Renderer, select_text};
@@ -73,6 +73,10 @@ impl Sink for BigQuery {
         abilities.measures = true;
         abilities.adds_fields = true;
         abilities
+    }
+
+    fn google_tokens(&self) -> Option<Arc<dyn AccessTokens>> {
+        self.session.api.shared_tokens()
     }
 
     fn admit(&self, intent: &Intent<'_>) -> Result<()> {

@@ -97,10 +97,14 @@ impl Ownership {
         (self.inherited != Inherited::default()).then(|| serde_json::json!(self.inherited).to_string())
     }
 
+    /// Whether a record by the pipeline `name` is its own, and not just inherited.
+    pub(in crate::run) fn wrote(&self, name: Option<&str>, is_format_1: bool) -> bool {
+        name == Some(&self.author.name) || (is_format_1 && self.inherited.format_1)
+    }
+
     /// A further way out of a refusal that rests on a record by the pipeline `name`, if there is one.
     pub(in crate::run) fn way_out(&self, name: Option<&str>, is_format_1: bool) -> &'static str {
-        let is_own = name == Some(&self.author.name) || (is_format_1 && self.inherited.format_1);
-        match !is_own && !self.is_declared() {
+        match !self.wrote(name, is_format_1) && !self.is_declared() {
             true => "; if this is a new pipeline, and not a renamed one, give it `renamed_from: []`",
             false => "",
         }

@@ -2,7 +2,7 @@
 //!
 //! An error from parsing credentials may quote them, so none is passed on, not even as a cause.
 
-use std::path::Path;
+use std::{fmt, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use gcp_bigquery_client::{auth::Authenticator, error::BQError};
@@ -10,7 +10,7 @@ use google_cloud_auth::credentials::{
     AccessTokenCredentials, Builder as DefaultCredentials, CacheableResource, CredentialsProvider,
     external_account, external_account_authorized_user, impersonated, service_account, user_account,
 };
-use mergeline_core::{Error, Result, quoted};
+use mergeline_core::{Error, Result, quoted, sink::AccessTokens};
 use reqwest::header::HeaderMap;
 use serde_json::Value as Json;
 
@@ -52,6 +52,11 @@ impl Tokens {
         token.map(|token| token.token).map_err(|error| Failure::of_sign_in(error.is_transient(), error))
     }
 
+    /// The same tokens for a source, unless they are an emulator's.
+    pub(super) fn shared(&self) -> Option<Arc<dyn AccessTokens>> {
+        self.0.is_some().then(|| Arc::new(self.clone()) as _)
+    }
+
     /// The header that names the project whose quota a person's credentials use, if they have one.
     pub(super) async fn quota_header(&self) -> Result<HeaderMap, Failure> {
         let mut headers = HeaderMap::new();
@@ -65,6 +70,19 @@ impl Tokens {
             }
         }
         Ok(headers)
+    }
+}
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tokens").finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl AccessTokens for Tokens {
+    async fn token(&self) -> Result<String> {
+        Ok(self.get().await?)
     }
 }
 
@@ -164,7 +182,7 @@ mod tests {
             "service_account_impersonation_url":
                 format!("{iam}/v1/projects/-/serviceAccounts/robot:generateAccessToken"),
         });
-        assert_eq!(tokens(&key).unwrap().get().await.unwrap(), "a-robot");
+        assert_eq!(tokens(&key).unwrap().shared().unwrap().token().await.unwrap(), "a-robot");
     }
 
     #[tokio::test]

@@ -21,7 +21,7 @@ use gcp_bigquery_client::{Client, client_builder::ClientBuilder, model::dataset:
 pub(super) use jobs::QueryJob;
 use mergeline_core::{
     CancellationToken, Error, Result, quoted,
-    sink::{SinkContext, Usage},
+    sink::{AccessTokens, SinkContext, Usage},
 };
 use reqwest::{Method, RequestBuilder, Response, redirect};
 use serde::de::DeserializeOwned;
@@ -101,6 +101,10 @@ impl Api {
         };
         api.find_dataset().await?;
         Ok(Self { retry_period: RETRY_PERIOD, ..api })
+    }
+
+    pub(super) fn shared_tokens(&self) -> Option<Arc<dyn AccessTokens>> {
+        self.tokens.shared()
     }
 
     /// Outside the US and the EU a job cannot be found without its location, which the dataset knows.
