@@ -110,7 +110,7 @@ pub(crate) struct Selection {
 pub(crate) struct RunArgs {
     #[command(flatten)]
     pub many: ManyArgs,
-    /// A file to load instead of the pipeline's source, or - for standard input; repeatable
+    /// A file, glob or URL to load instead of the pipeline's source, or - for standard input; repeatable
     #[arg(long = "source", value_name = "FILE")]
     pub sources: Vec<String>,
     /// Apply this batch once, however often it is run

@@ -1,16 +1,19 @@
 //! A position in an open file that no other reader of that file can move.
 //!
-//! The copy of standard input has no name by which to open it again, so its readers share one handle.
+//! The copy of standard input has no name by which to open it again, so its readers share one handle. The copies
+//! of a batch's objects share one too, each in its own part of the file, so that thousands need no more.
 
 use std::{
     fs::File,
-    io::{self, Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom, Write},
     sync::{Arc, Mutex, PoisonError},
 };
 
 #[derive(Debug, Clone)]
 pub(crate) struct Cursor {
     file: Arc<Mutex<File>>,
+    /// Where its part of the file starts, if it has only a part. Positions count from there.
+    part: Option<u64>,
     position: u64,
     length: u64,
 }
@@ -18,7 +21,7 @@ pub(crate) struct Cursor {
 impl Cursor {
     /// The start of `file`, which has `length` bytes.
     pub(crate) fn new(file: File, length: u64) -> Self {
-        Self { file: Arc::new(Mutex::new(file)), position: 0, length }
+        Self { file: Arc::new(Mutex::new(file)), part: None, position: 0, length }
     }
 
     /// Another position in the same file.
@@ -29,15 +32,44 @@ impl Cursor {
     pub(crate) fn file_length(&self) -> u64 {
         self.length
     }
+
+    /// Makes the file longer by `length` bytes, and gives the start of that part.
+    #[cfg(feature = "_buckets")]
+    pub(crate) fn new_part(&self, length: u64) -> io::Result<Self> {
+        let file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let start = file.metadata()?.len();
+        file.set_len(start.saturating_add(length))?;
+        Ok(Self { file: self.file.clone(), part: Some(start), position: 0, length })
+    }
+
+    /// Moves up to `wanted` bytes with `transfer`, and none beyond the end of a part.
+    fn advance(
+        &mut self,
+        wanted: usize,
+        transfer: impl FnOnce(&mut File, usize) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let left = if self.part.is_some() { self.length.saturating_sub(self.position) } else { u64::MAX };
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.position.saturating_add(self.part.unwrap_or(0))))?;
+        let count = transfer(&mut file, left.min(wanted as u64) as usize)?;
+        self.position += count as u64;
+        Ok(count)
+    }
 }
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(self.position))?;
-        let count = file.read(buffer)?;
-        self.position += count as u64;
-        Ok(count)
+        self.advance(buffer.len(), |file, most| file.read(&mut buffer[..most]))
+    }
+}
+
+impl Write for Cursor {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.advance(bytes.len(), |file, most| file.write(&bytes[..most]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use arrow_array::ArrayRef;
 use mergeline_core::{
-    Error, Result,
+    CancellationToken, Error, Result,
     data::Column,
-    source::{Chunk, FileIdentity, FoundColumn, ReadRequest, Source},
+    source::{Chunk, FileIdentity, FoundColumn, ReadRequest, Source, SourceContext},
     spec::{Format, SourceSpec},
 };
 
@@ -22,6 +22,7 @@ use crate::{
     options::{Options, Origin},
     parquet,
     reach::Reach,
+    remote::{self, Address},
     scan::Scan,
     survey::Survey,
     xlsx,
@@ -41,15 +42,28 @@ impl Files {
     /// Any `overrides` replace the path. They are files or globs from the current directory, and keep
     /// their order; `-` is standard input, which is read to its end here. Each must match a file, but
     /// with `spec.only_new_files` a glob need not. A file that changes after this call can no longer be read.
+    ///
+    /// A bucket is listed here, and a single URL is downloaded.
     pub fn open(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> Result<Self> {
-        let options = Options::new(spec).map_err(|mut problems| problems.swap_remove(0).1)?;
-        let reach = spec.path.as_ref().and_then(|pattern| Reach::of(folder, pattern));
-        Ok(Self { inputs: locate(spec, folder, overrides)?, options, reach })
+        let mut context = SourceContext::default();
+        (context.spec, context.folder) = (spec.clone(), folder.to_owned());
+        Self::open_in(&context, overrides)
     }
 
-    /// Checks the options without touching a file. Gives each mistake, with its key under `source:`.
+    /// Like [`open`](Self::open), but it stops when the `context` is cancelled, and uses its credentials.
+    pub fn open_in(context: &SourceContext, overrides: &[String]) -> Result<Self> {
+        let SourceContext { spec, folder, .. } = context;
+        let options = Options::new(spec).map_err(|mut problems| problems.swap_remove(0).1)?;
+        let reach = spec.path.as_ref().and_then(|pattern| Reach::of(folder, pattern));
+        Ok(Self { inputs: locate(context, overrides)?, options, reach })
+    }
+
+    /// Checks the options without touching a file or the network. Gives each mistake, with its key under `source:`.
     pub fn check_options(spec: &SourceSpec) -> Vec<(&'static str, Error)> {
-        Options::new(spec).err().unwrap_or_default()
+        let mut problems = Options::new(spec).err().unwrap_or_default();
+        let address = spec.path.as_deref().map(Address::parse);
+        problems.extend(address.and_then(Result::err).map(|error| ("path", error)));
+        problems
     }
 
     fn input(&self, file: usize) -> Result<&Input> {
@@ -88,6 +102,14 @@ impl Source for Files {
 
     fn path(&self, file: usize) -> Option<String> {
         self.inputs.get(file).map(|input| input.path().to_owned())
+    }
+
+    fn version(&self, file: usize) -> Option<String> {
+        self.inputs.get(file)?.version()
+    }
+
+    fn prepare(&self, files: &[usize], cancel: &CancellationToken) -> Result<()> {
+        remote::fetch(&self.inputs, files, cancel)
     }
 
     fn would_list(&self, path: &str) -> bool {

@@ -5,14 +5,15 @@ use std::{
     fs::{self, File, Metadata},
     io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
 use flate2::bufread::MultiGzDecoder;
 use mergeline_core::{Error, Result, source::FileIdentity, spec::Format};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::cursor::Cursor;
+#[cfg(feature = "_buckets")]
+use crate::remote::Object;
+use crate::{cursor::Cursor, stamp::Stamp};
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -31,26 +32,9 @@ enum Content {
     File(PathBuf, Stamp),
     /// The copy of a stream, in a temporary file with no name, which no end of the process leaves behind.
     Copy(Cursor),
-}
-
-/// What differs once a file is written to or replaced.
-#[derive(Debug, PartialEq, Eq)]
-struct Stamp {
-    length: u64,
-    modified: Option<SystemTime>,
-    #[cfg(unix)]
-    inode: u64,
-}
-
-impl From<Metadata> for Stamp {
-    fn from(metadata: Metadata) -> Self {
-        Self {
-            length: metadata.len(),
-            modified: metadata.modified().ok(),
-            #[cfg(unix)]
-            inode: std::os::unix::fs::MetadataExt::ino(&metadata),
-        }
-    }
+    /// An object in a bucket, which is copied once it is needed.
+    #[cfg(feature = "_buckets")]
+    Object(Object),
 }
 
 impl Input {
@@ -61,17 +45,40 @@ impl Input {
 
     /// Copies what can be read only once, such as standard input or a pipe, to a temporary file.
     pub(crate) fn stream(stream: impl Read, name: String, identity: String) -> Result<Self> {
-        let copy = copy_of(stream).map_err(|error| {
-            Error::fatal(format!("cannot copy {name} to a temporary file: {error}"))
-                .with_hint(
-                    "the temporary folder, which `TMPDIR` sets, must exist and have room for all of it",
-                )
-                .caused_by(error)
-        })?;
+        let copy = copy_of(stream).map_err(|error| cannot_copy(&name, error))?;
         Ok(Self { name, identity, content: Content::Copy(copy) })
     }
 
-    /// Its path from the pipeline's folder, with `/`.
+    /// The `copy` of what a URL gave. The `name` has none of the URL's secrets.
+    #[cfg(feature = "https")]
+    pub(crate) fn download(copy: Cursor, name: String) -> Self {
+        Self { identity: name.clone(), name, content: Content::Copy(copy) }
+    }
+
+    #[cfg(feature = "_buckets")]
+    pub(crate) fn of_object(object: Object) -> Self {
+        Self { name: object.url(), identity: object.url(), content: Content::Object(object) }
+    }
+
+    #[cfg(feature = "_buckets")]
+    pub(crate) fn object(&self) -> Option<&Object> {
+        match &self.content {
+            Content::Object(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    /// What differs whenever its bytes do, if that is known without reading them.
+    pub(crate) fn version(&self) -> Option<String> {
+        match &self.content {
+            Content::File(_, stamp) => stamp.version(),
+            Content::Copy(_) => None,
+            #[cfg(feature = "_buckets")]
+            Content::Object(object) => object.version(),
+        }
+    }
+
+    /// Its path from the pipeline's folder, with `/`, or its URL.
     pub(crate) fn path(&self) -> &str {
         &self.identity
     }
@@ -85,6 +92,8 @@ impl Input {
     pub(crate) fn open(&self) -> Result<Cursor> {
         match &self.content {
             Content::Copy(copy) => Ok(copy.at(0)),
+            #[cfg(feature = "_buckets")]
+            Content::Object(object) => object.open(),
             Content::File(path, stamp) => {
                 File::open(path).map(|file| Cursor::new(file, stamp.length)).map_err(|e| self.unreadable(e))
             }
@@ -138,6 +147,9 @@ impl Input {
     }
 
     pub(crate) fn identify(&self) -> Result<FileIdentity> {
+        if let Content::File(_, stamp) = &self.content {
+            stamp.wait_until_settled();
+        }
         self.unchanged_during(|| {
             let (mut file, mut hash) = (BufReader::with_capacity(READ_BYTES, self.open()?), Xxh3::new());
             while let bytes @ [_, ..] = file.fill_buf().map_err(|error| self.unreadable(error))? {
@@ -159,7 +171,7 @@ impl Input {
     fn check_unchanged(&self) -> Result<()> {
         let Content::File(path, found) = &self.content else { return Ok(()) };
         let what = match fs::metadata(path).map(Stamp::from) {
-            Ok(now) if now == *found => return Ok(()),
+            Ok(now) if now.is_like(found) => return Ok(()),
             Ok(_) => "changed",
             Err(_) => "vanished",
         };
@@ -226,6 +238,12 @@ pub(crate) fn choose_format(format: &str) -> String {
         "set `source.format: {format}`; if the batch mixes formats, leave that out and give the file the \
          extension `.{format}`"
     )
+}
+
+pub(crate) fn cannot_copy(name: &str, error: io::Error) -> Error {
+    Error::fatal(format!("cannot copy {name} to a temporary file: {error}"))
+        .with_hint("the temporary folder, which `TMPDIR` sets, must exist and have room for all of it")
+        .caused_by(error)
 }
 
 pub(crate) fn cannot_read(name: &str, error: io::Error) -> Error {

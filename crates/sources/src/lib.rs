@@ -1,4 +1,4 @@
-//! CSV, JSON, Parquet, Avro and xlsx files as Mergeline batches.
+//! CSV, JSON, Parquet, Avro and xlsx files as Mergeline batches, from a disk, a bucket or a URL.
 //!
 //! A text file is decoded and cut into blocks of whole records. Several threads split blocks into cells
 //! and convert those column by column, and the results are passed on in the file's order. Every
@@ -54,8 +54,10 @@ mod parquet;
 mod paths;
 mod plugin;
 mod reach;
+mod remote;
 mod scan;
 mod spelling;
+mod stamp;
 mod survey;
 mod xlsx;
 

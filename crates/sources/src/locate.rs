@@ -7,17 +7,19 @@ use std::{
 };
 
 use glob::{MatchOptions, Pattern};
-use mergeline_core::{Error, Result, quoted, spec::SourceSpec};
+use mergeline_core::{Error, Result, quoted, source::SourceContext, spec::SourceSpec};
 
 use crate::{
     input::{Input, cannot_read, format_of},
     paths::{self, working_folder},
+    remote::Address,
 };
 
 const STANDARD_INPUT: &str = "standard input";
 
-/// The files that `overrides` name or, with none, those that `spec.path` matches from `folder`.
-pub(crate) fn locate(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> Result<Vec<Input>> {
+/// The files that `overrides` name or, with none, those that `source.path` matches.
+pub(crate) fn locate(context: &SourceContext, overrides: &[String]) -> Result<Vec<Input>> {
+    let (spec, folder) = (&context.spec, context.folder.as_path());
     let (base, patterns) = match &spec.path {
         _ if !overrides.is_empty() => (Path::new(""), overrides),
         Some(path) => (folder, std::slice::from_ref(path)),
@@ -37,10 +39,14 @@ pub(crate) fn locate(spec: &SourceSpec, folder: &Path, overrides: &[String]) -> 
             inputs.push(standard_input(spec)?);
             continue;
         }
-        let paths = matches(base, pattern)?;
         // A landing folder may be empty. But a file that the user names must be there, and the name of
         // a folder would never match anything.
         let may_be_empty = spec.only_new_files && (overrides.is_empty() || is_glob(pattern));
+        if let Some(address) = Address::parse(pattern)? {
+            inputs.extend(address.inputs(context, may_be_empty)?);
+            continue;
+        }
+        let paths = matches(base, pattern)?;
         if paths.is_empty() && (!may_be_empty || base.join(pattern).is_dir()) {
             return Err(no_match(base, pattern, &current));
         }
@@ -104,19 +110,15 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
     if !matches!(part, Component::Normal(_)) || !is_glob(&text) {
         return expand(path.join(part), rest, found);
     }
-    let glob = Pattern::new(&text).map_err(|error| {
-        Error::usage(format!("{} is not a valid glob: {}", quoted(&text), error.msg)).caused_by(error)
-    })?;
+    let glob = glob_of(&text)?;
     let folder = Path::new(".").join(&path);
     if !folder.is_dir() {
         return Ok(());
     }
-    // As in a shell, `*` skips hidden files, which is what uploads in progress and editors leave around.
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     for entry in folder.read_dir().map_err(|error| cannot_list(&folder, error))? {
         let entry = entry.map_err(|error| cannot_list(&folder, error))?;
         let name = entry.file_name();
-        if glob.matches_with(&name.to_string_lossy(), options) && !is_marker(&name.to_string_lossy()) {
+        if takes(&glob, &name.to_string_lossy()) {
             // `**` does not follow links, which may form a loop.
             let goes_deeper =
                 text == "**" && entry.file_type().map_err(|error| cannot_list(&folder, error))?.is_dir();
@@ -126,6 +128,20 @@ fn expand(path: PathBuf, pattern: &Path, found: &mut Vec<PathBuf>) -> Result<()>
         }
     }
     if text == "**" { expand(path, rest, found) } else { Ok(()) }
+}
+
+/// The glob for one `part` of a path.
+pub(crate) fn glob_of(part: &str) -> Result<Pattern> {
+    Pattern::new(part).map_err(|error| {
+        Error::usage(format!("{} is not a valid glob: {}", quoted(part), error.msg)).caused_by(error)
+    })
+}
+
+/// Whether `glob` takes the file or folder `name`.
+pub(crate) fn takes(glob: &Pattern, name: &str) -> bool {
+    // As in a shell, `*` skips hidden files, which is what uploads in progress and editors leave around.
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    glob.matches_with(name, options) && !is_marker(name)
 }
 
 /// Whether `name` is one that Hadoop, Spark or Excel leave beside their files, and that holds none of the rows.

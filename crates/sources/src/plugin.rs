@@ -42,9 +42,9 @@ impl JsonSchema for FileSource {
 #[async_trait]
 impl SourceConfig for FileSource {
     async fn open(&self, context: &SourceContext) -> Result<Option<Extract>> {
-        let (spec, folder) = (context.spec.clone(), context.folder.clone());
+        let (context, span) = (context.clone(), tracing::Span::current());
         // A large folder takes a while to list, and a pipe blocks until its writer is done.
-        let files = tokio::task::spawn_blocking(move || Files::open(&spec, &folder, &[]));
+        let files = tokio::task::spawn_blocking(move || span.in_scope(|| Files::open_in(&context, &[])));
         Ok(Some(Extract::new(Arc::new(files.await.map_err(Error::from_cause)??))))
     }
 

@@ -11,7 +11,7 @@ use mergeline_core::{
 use crate::{
     args::{Global, ManyArgs, RunArgs},
     exit::Exit,
-    load::load_of,
+    load::{load_in, needs_sink},
     output::{
         progress::Bar,
         report::{Ending, print_endings},
@@ -110,7 +110,7 @@ impl Job<'_> {
         runner: &mut Option<Runner>,
     ) -> (Result<Report>, Option<String>) {
         let bar = Bar::new(&pipeline.name);
-        let ready = async { Ok((self.load(pipeline).await?, self.opened(runner).await?)) };
+        let ready = async { Ok((self.load(pipeline, runner).await?, self.opened(runner).await?)) };
         let (load, runner) = match ready.await {
             Ok(ready) => ready,
             Err(error) => return (Err(error), None),
@@ -133,12 +133,15 @@ impl Job<'_> {
         Ok(runner.insert(opened))
     }
 
-    async fn load(&self, pipeline: &Pipeline) -> Result<Load> {
+    async fn load(&self, pipeline: &Pipeline, runner: &mut Option<Runner>) -> Result<Load> {
         let mut load = Load::default();
         let (Work::Run(run) | Work::Plan(run)) = self.work else { return Ok(load) };
         if !run.sources.is_empty() {
-            let (pipeline, sources) = (pipeline.clone(), run.sources.clone());
-            let finding = tokio::task::spawn_blocking(move || load_of(&pipeline, &sources));
+            let (mut context, sources) = (pipeline.source_context(self.cancel), run.sources.clone());
+            if needs_sink(&sources) {
+                context.google_tokens = self.opened(runner).await?.sink().google_tokens();
+            }
+            let finding = tokio::task::spawn_blocking(move || load_in(&context, &sources));
             let found = self.cancel.run_until_cancelled(finding).await.ok_or_else(Error::interrupted)?;
             load = found.map_err(Error::from_cause)??;
         }

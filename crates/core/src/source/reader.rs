@@ -5,7 +5,7 @@ use chrono_tz::Tz;
 
 use super::{chunk::Chunk, mapping::Mapping};
 use crate::{
-    Error, Result,
+    CancellationToken, Error, Result,
     data::{Column, ColumnType, Value, arrow_schema},
     error::quoted,
 };
@@ -65,6 +65,19 @@ pub trait Source: Send + Sync {
     /// What `{meta: file}` holds for the file at this place, if not its name.
     fn path(&self, _file: usize) -> Option<String> {
         None
+    }
+
+    /// Text that differs whenever the file's bytes do, and that is known without reading them, such as an
+    /// object's ETag. A file that was loaded with this version is not [identified](Self::identify) again.
+    /// It is stored, and counts only if [`path`](Self::path) gives the path of the file's identity.
+    fn version(&self, _file: usize) -> Option<String> {
+        None
+    }
+
+    /// Says that these files are about to be read, and for now no others. A source whose files are far away
+    /// can fetch them side by side.
+    fn prepare(&self, _files: &[usize], _cancel: &CancellationToken) -> Result<()> {
+        Ok(())
     }
 
     /// Whether a file with this [`path`](FileIdentity::path) would be among its files if it were there.
@@ -150,7 +163,7 @@ pub struct ReadRequest {
     /// known: before a survey, `order_id` may stand for `Order ID`. Comparing by [`Mapping::name_of`] is exact.
     pub mapping: Mapping,
     /// Once cancelled, a call soon fails with [`Error::interrupted`](crate::Error::interrupted).
-    pub cancel: crate::CancellationToken,
+    pub cancel: CancellationToken,
 }
 
 /// What `only_new_files` and batch ids remember of a file.
@@ -158,15 +171,18 @@ pub struct ReadRequest {
 #[non_exhaustive]
 pub struct FileIdentity {
     /// Its path from the pipeline's folder, with `/`, so that it survives a move of the repository.
+    /// A file that is not on this machine has its URL, without any secret.
     pub path: String,
     /// A hash of its bytes. It is stored, so its method must never change.
     pub digest: String,
+    /// Its [version](Source::version), which the runner fills in.
+    pub(crate) version: Option<String>,
 }
 
 impl FileIdentity {
     /// The file at `path`, whose bytes hash to `digest`.
     pub fn new(path: impl Into<String>, digest: impl Into<String>) -> Self {
-        Self { path: path.into(), digest: digest.into() }
+        Self { path: path.into(), digest: digest.into(), version: None }
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     runs::newest_first,
     snapshot::Ledger,
     tables::{
-        column::{DIGEST, NUMBER, PATH},
+        column::{DIGEST, NUMBER, PATH, VERSION},
         pick, record,
     },
 };
@@ -18,7 +18,6 @@ use crate::{
     plan::{JoinKind, Query, Write, col, lit},
     run::read::count_in,
     sink::Sink,
-    source::FileIdentity,
 };
 
 /// One load of one file.
@@ -28,6 +27,8 @@ pub(in crate::run) struct LoadedFile {
     /// Its path from the folder that the pipeline was in.
     pub path: String,
     pub digest: String,
+    /// What told then, without reading the file, that it had these bytes.
+    pub version: Option<String>,
     /// Format 1 does not say.
     pub author: Option<Arc<Author>>,
     /// Whether the record is the pipeline's own, or inherited.
@@ -35,29 +36,29 @@ pub(in crate::run) struct LoadedFile {
 }
 
 /// The files that a pipeline has loaded and, unless it has declared its earlier names, those of others that
-/// have the bytes of a `present` one. The newest come first.
+/// have the name of one at a `present` path. The newest come first.
 pub(in crate::run) async fn loaded_files(
     sink: &mut dyn Sink,
     ledger: &Ledger,
     ownership: &Ownership,
-    present: &[FileIdentity],
+    present: &[String],
 ) -> Result<Vec<LoadedFile>> {
     const IS_OWN: &str = "_ml_is_own";
     let mut files: Vec<LoadedFile> = Vec::new();
     if !ledger.has(&ledger.tables.files) {
         return Ok(files);
     }
-    let digests: BTreeSet<&str> = present.iter().map(|file| file.digest.as_str()).collect();
+    let names: BTreeSet<&str> = present.iter().map(|path| file_name(path)).collect();
     let is_own = ownership.covers().then_else(lit(true), lit(false));
     let all = ledger.scan(&ledger.tables.files).with(Column::new(IS_OWN, ColumnType::Bool), is_own);
     let wanted = if ownership.is_declared() { all.filter(col(IS_OWN)) } else { all };
-    let columns = [&[NUMBER, PATH, DIGEST, IS_OWN], &Author::COLUMNS[..]].concat();
+    let columns = [&[NUMBER, PATH, DIGEST, IS_OWN, VERSION], &Author::COLUMNS[..]].concat();
     let mut rows = sink.read(&newest_first(pick(wanted, &columns), None)).await?;
     while let Some(page) = rows.next_page().await? {
         for row in page {
             let (number, path, digest) = (count_in(&row[0]), row[1].to_string(), row[2].to_string());
             let is_own = row[3] == Value::Bool(true);
-            if !is_own && !digests.contains(digest.as_str()) {
+            if !is_own && !names.contains(file_name(&path)) {
                 continue;
             }
             let author = row.last_chunk().and_then(|cells| ownership.author.other(cells));
@@ -66,18 +67,23 @@ pub(in crate::run) async fn loaded_files(
                 .last()
                 .and_then(|last| last.author.clone())
                 .filter(|last| Some(&**last) == author.as_ref());
-            files.push(LoadedFile { number, path, digest, author: shared.or(author.map(Arc::new)), is_own });
+            let (author, version) = (shared.or(author.map(Arc::new)), row[4].as_str().map(String::from));
+            files.push(LoadedFile { number, path, digest, version, author, is_own });
         }
     }
     Ok(files)
 }
 
-/// Records `files`, whose columns are a path and a digest, as loaded by `author`.
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Records `files`, whose columns are a path, a digest and a version, as loaded by `author`.
 pub(in crate::run) fn record_files(ledger: &Ledger, author: &Author, files: Query) -> Write {
     record(
         &ledger.tables.files,
         files,
-        &[vec![(PATH, col(PATH)), (DIGEST, col(DIGEST))], author.cells()].concat(),
+        &[vec![(PATH, col(PATH)), (DIGEST, col(DIGEST)), (VERSION, col(VERSION))], author.cells()].concat(),
     )
 }
 

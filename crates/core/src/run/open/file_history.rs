@@ -2,6 +2,8 @@
 //!
 //! A file is known by its path from the pipeline's folder and by its bytes. Moving the pipeline changes the
 //! path of every file, and must not make them new. Yet a file at a new path is new, whatever it holds.
+//!
+//! A version only stands in for reading the bytes again. It can show that a file is loaded, and nothing else.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,6 +14,10 @@ use crate::{
     run::ledger::{Author, LoadedFile, Ownership},
     source::{FileIdentity, Source},
 };
+
+/// How often a file is recorded for the sake of its version. In a folder that is copied afresh for each run,
+/// no version lasts, and every commit would record every file again.
+const MOST_RECORDS: usize = 5;
 
 pub(super) enum Standing<'a> {
     New,
@@ -33,22 +39,28 @@ pub(super) struct FileHistory<'a> {
     folder_gone: BTreeMap<&'a str, Vec<&'a Path>>,
     /// Who else has loaded a file, by its path from this pipeline's folder and its digest.
     of_others: BTreeMap<(String, String), Vec<&'a Author>>,
+    /// Their loads, by that path.
+    others_by_path: BTreeMap<String, Vec<&'a LoadedFile>>,
     /// Those others whose loads count as this pipeline's, since they are gone or have the same `source:`.
     stand_ins: BTreeSet<&'a Author>,
 }
 
 impl<'a> FileHistory<'a> {
-    /// `present` are the files that `source` has now.
+    /// `present` are the paths of the files that `source` has now.
     pub(super) fn new(
         loaded: &'a [LoadedFile],
         source: &dyn Source,
-        present: &[FileIdentity],
+        present: &[String],
         ownership: &Ownership,
     ) -> Self {
-        let present: BTreeSet<&str> = present.iter().map(|file| file.path.as_str()).collect();
+        let present: BTreeSet<&str> = present.iter().map(String::as_str).collect();
         let (mut history, author) = (Self::default(), &ownership.author);
         let mut folder_exists = BTreeMap::new();
         for file in loaded.iter().filter(|file| file.is_own) {
+            if is_url(&file.path) {
+                history.by_path.entry(file.path.clone()).or_default().push(file);
+                continue;
+            }
             // The file either went along with a pipeline that moved, or stayed where it was.
             let has_moved = file.author.as_ref().is_some_and(|then| then.file != author.file);
             let stayed = has_moved.then(|| path_from(&author.folder(), &place_of(file, author)));
@@ -77,7 +89,11 @@ impl<'a> FileHistory<'a> {
     fn add_others(&mut self, loaded: &'a [LoadedFile], author: &Author) {
         for file in loaded.iter().filter(|file| !file.is_own) {
             let Some(other) = file.author.as_deref() else { continue };
-            let path = path_from(&author.folder(), &place_of(file, author));
+            let path = match is_url(&file.path) {
+                true => file.path.clone(),
+                false => path_from(&author.folder(), &place_of(file, author)),
+            };
+            self.others_by_path.entry(path.clone()).or_default().push(file);
             self.of_others.entry((path, file.digest.clone())).or_default().push(other);
         }
         self.stand_ins = self.of_others.values().flatten().copied().collect();
@@ -85,10 +101,34 @@ impl<'a> FileHistory<'a> {
             .retain(|other| other.source_options == author.source_options || other.signature_now().is_none());
     }
 
+    /// The pipeline's loads of what is now at `path`.
+    fn loads(&self, path: &str) -> Option<&Vec<&'a LoadedFile>> {
+        (self.by_path.get(path))
+            .or_else(|| self.by_path.get(&as_in_format_1(path)))
+            .or_else(|| self.displaced.get(downward(path)))
+    }
+
+    /// The file at `path`, if its `version` shows that it is loaded. The answer has no version to record.
+    pub(super) fn loaded_with(&self, path: &str, version: &str) -> Option<FileIdentity> {
+        let mut loads = self.loads(path).into_iter().chain(self.others_by_path.get(path)).flatten();
+        let load = loads.find(|load| load.version.as_deref() == Some(version))?;
+        let file = FileIdentity::new(path, &load.digest);
+        matches!(self.standing(&file), Standing::Loaded).then_some(file)
+    }
+
+    /// Whether to record a loaded `file` again, so that later runs know it by its new version.
+    pub(super) fn wants_version_of(&self, file: &FileIdentity, ownership: &Ownership) -> bool {
+        let Some(loads @ [last, ..]) = self.loads(&file.path).map(Vec::as_slice) else { return false };
+        // What is only inherited must stay so, since `renamed_from` may yet disown it.
+        let owner = last.author.as_ref().map(|author| author.name.as_str());
+        let records = loads.iter().take_while(|load| load.digest == file.digest).count();
+        file.version.is_some()
+            && ownership.wrote(owner, owner.is_none())
+            && (1..MOST_RECORDS).contains(&records)
+    }
+
     pub(super) fn standing(&self, file: &FileIdentity) -> Standing<'a> {
-        let loads = (self.by_path.get(&file.path))
-            .or_else(|| self.by_path.get(&as_in_format_1(&file.path)))
-            .or_else(|| self.displaced.get(downward(&file.path)));
+        let loads = self.loads(&file.path);
         let others =
             self.of_others.get(&(file.path.clone(), file.digest.clone())).map_or(&[][..], Vec::as_slice);
         match (loads.map(Vec::as_slice), others.first()) {
@@ -121,6 +161,11 @@ fn is_as_last_loaded(file: &FileIdentity, loads: &[&LoadedFile]) -> bool {
         let is_confused = load.author.is_none() && load.path.contains(char::REPLACEMENT_CHARACTER);
         load.number == last.number || is_confused
     })
+}
+
+/// A URL is the same from every folder.
+fn is_url(path: &str) -> bool {
+    path.contains("://")
 }
 
 fn downward(path: &str) -> &str {

@@ -1,7 +1,13 @@
 //! Landing folders: which of a batch's files the pipeline has not loaded yet.
+//!
+//! A file that was loaded with its present version is not read. Any other is hashed, and its bytes decide.
+//! Hashing stops once the batch is full, so a backlog is fetched a batch at a time.
+
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     file_history::{FileHistory, Standing},
+    identify::identify,
     opened::Request,
 };
 use crate::{
@@ -20,50 +26,111 @@ const NAMED: usize = 10;
 pub(super) struct NewFiles {
     /// Their places in [`Source::names`].
     pub places: Vec<usize>,
-    pub identities: Vec<FileIdentity>,
+    /// What to remember: these files, and loaded ones that have the same bytes under a new version.
+    pub records: Vec<FileIdentity>,
+    /// The digests of all files that were looked at, whether new or not, in order.
+    pub digests: Vec<String>,
+    /// Whether files were left for another batch.
+    pub has_more: bool,
+    /// The names of the first few that were loaded before.
+    pub skipped: Vec<String>,
+    /// Why the batch may not be loaded, if a file has changed.
+    pub refusal: Option<Error>,
     pub warnings: Vec<String>,
 }
 
-/// Picks the new ones among the `files` of `source`. A changed one refuses the batch.
+/// Files by their places in [`Source::names`].
+type Identities = BTreeMap<usize, FileIdentity>;
+
+/// Picks the first new files of `source`, up to `most`.
 pub(super) async fn new_files(
     sink: &mut dyn Sink,
-    &Request { load, stored, ownership, .. }: &Request<'_>,
-    source: &dyn Source,
-    files: Vec<FileIdentity>,
+    request: &Request<'_>,
+    source: &Arc<dyn Source>,
+    most: usize,
 ) -> Result<NewFiles> {
-    let (names, loaded) = (source.names(), loaded_files(sink, &stored.ledger, ownership, &files).await?);
-    let history = FileHistory::new(&loaded, source, &files, ownership);
+    let &Request { run, stored, ownership, .. } = request;
+    let (paths, mut known) = paths(request, source).await?;
+    let loaded = loaded_files(sink, &stored.ledger, ownership, &paths).await?;
+    let history = FileHistory::new(&loaded, &**source, &paths, ownership);
+
+    let mut unsure = Vec::new();
+    for (at, path) in paths.iter().enumerate() {
+        match source.version(at).and_then(|version| history.loaded_with(path, &version)) {
+            Some(file) => drop(known.insert(at, file)),
+            None => unsure.push(at),
+        }
+    }
+    let (mut places, mut waiting) = (Vec::new(), &unsure[..]);
+    while places.len() < most && !waiting.is_empty() {
+        let next;
+        (next, waiting) = waiting.split_at(waiting.len().min(most - places.len()));
+        let unhashed: Vec<usize> = next.iter().copied().filter(|at| !known.contains_key(at)).collect();
+        let hashed = identify(source, &unhashed, &places, &run.cancel).await?;
+        known.extend(unhashed.into_iter().zip(hashed));
+        let files = next.iter().filter_map(|at| known.get_key_value(at));
+        places.extend(
+            files.filter(|(_, file)| !matches!(history.standing(file), Standing::Loaded)).map(|(at, _)| at),
+        );
+    }
+    for at in waiting {
+        known.remove(at);
+    }
+    Ok(NewFiles { has_more: !waiting.is_empty(), ..judge(request, &source.names(), &history, known) })
+}
+
+/// The path of each file. One with no version is hashed to learn it, and those identities are given too.
+async fn paths(request: &Request<'_>, source: &Arc<dyn Source>) -> Result<(Vec<String>, Identities)> {
+    let given: Vec<_> = (0..source.names().len()).map(|at| source.version(at).and(source.path(at))).collect();
+    let others: Vec<usize> = (0..given.len()).filter(|&at| given[at].is_none()).collect();
+    let hashed = identify(source, &others, &[], &request.run.cancel).await?;
+    let hashed: Identities = others.into_iter().zip(hashed).collect();
+    let paths = given
+        .into_iter()
+        .enumerate()
+        .filter_map(|(at, path)| path.or_else(|| Some(hashed.get(&at)?.path.clone())));
+    Ok((paths.collect(), hashed))
+}
+
+/// Sorts `files` into the new, the loaded and the changed.
+fn judge(
+    &Request { load, stored, ownership, .. }: &Request<'_>,
+    names: &[String],
+    history: &FileHistory<'_>,
+    files: Identities,
+) -> NewFiles {
     let (mut new, mut skipped, mut changed, mut shared) = (NewFiles::default(), Vec::new(), Vec::new(), None);
-    for (at, file) in files.iter().enumerate() {
-        match history.standing(file) {
-            Standing::Loaded => skipped.push(&names[at]),
+    for (at, file) in files {
+        new.digests.push(file.digest.clone());
+        match history.standing(&file) {
+            Standing::Loaded => {
+                skipped.push(&names[at]);
+                new.records.extend(history.wants_version_of(&file, ownership).then_some(file));
+            }
             Standing::Changed(since) if !load.reload_changed => changed.push((&names[at], since)),
             standing => {
                 if let Standing::Shared(other) = standing {
                     shared.get_or_insert((&names[at], &other.name));
                 }
                 new.places.push(at);
-                new.identities.push(file.clone());
+                new.records.push(file);
             }
         }
     }
-    if let Some((_, since)) = changed.first() {
+    new.refusal = changed.first().map(|(_, since)| {
         let owner = since.author.as_ref().map(|author| author.name.as_str());
         let way_out = ownership.way_out(owner, owner.is_none());
         let names = listed(changed.iter().take(NAMED).map(|(name, _)| name));
-        return Err(Error::refused(format!("files have changed since they were loaded: {names}"))
-            .with_hint(format!("load each again with --source FILE, or move it out of the way{way_out}")));
-    }
-    if load.reload_changed && !skipped.is_empty() {
-        let names = listed(skipped.iter().take(NAMED));
-        tracing::info!("skipping what was loaded before: {names}; to load a file again, give it a new name");
-    }
+        Error::refused(format!("files have changed since they were loaded: {names}"))
+            .with_hint(format!("load each again with --source FILE, or move it out of the way{way_out}"))
+    });
+    new.skipped = skipped.into_iter().take(NAMED).cloned().collect();
     new.warnings.extend(missing_records(&stored.ledger));
     new.warnings.extend(shared.map(|(file, other)| {
         let (file, other) = (quoted(file), quoted(other));
         format!("{other} has loaded {file} into this table too; if both are meant to, say `renamed_from: []`")
     }));
-    Ok(new)
+    new
 }
 
 fn missing_records(ledger: &Ledger) -> Option<String> {

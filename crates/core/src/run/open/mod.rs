@@ -5,6 +5,7 @@ mod batch_id;
 mod by_cursor;
 mod extract;
 mod file_history;
+mod identify;
 mod in_sink;
 mod landing;
 mod opened;

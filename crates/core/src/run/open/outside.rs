@@ -1,21 +1,23 @@
 //! Opens a batch that a [`Source`] streams: which of its files are to be read, and which columns they have.
 
-use std::sync::Arc;
+use std::{num::NonZeroUsize, sync::Arc};
 
 use super::{
     batch_id::BatchId,
+    identify::identify,
     landing::{self, NewFiles},
     opened::{Opened, Opening, Request, Unstaged},
 };
 use crate::{
-    CancellationToken, Error, Result,
+    Result,
+    error::listed,
     run::{
         context::blocking,
         map::{Additions, Surveyed, survey_mapped},
         target::{known_columns, required_columns},
     },
     sink::Sink,
-    source::{FileIdentity, Mapping, ReadRequest, Source},
+    source::{Mapping, ReadRequest, Source},
     spec::{OnSchemaChange, Pipeline},
 };
 
@@ -25,12 +27,35 @@ pub(super) async fn open(
     batch_id: &BatchId<'_>,
     source: Arc<dyn Source>,
 ) -> Result<Opening> {
+    // With a batch id, the files that the user names are what the id stands for, so they are not cut.
+    let may_cut = !(request.load.reload_changed && batch_id.is_given());
+    let max_files = request.run.pipeline.source.max_files.filter(|_| may_cut);
+    let mut most = max_files.map_or(usize::MAX, NonZeroUsize::get);
+    let is_first = request.stored.relations.home(request.run.pipeline).is_none();
+    loop {
+        match open_up_to(sink, request, batch_id, source.clone(), most).await? {
+            // Empty files cannot make the table, and would stay at the head of the backlog for ever.
+            Opening::Batch(opened) if is_first && opened.has_more && opened.found.is_empty() => most *= 2,
+            opening => return Ok(opening),
+        }
+    }
+}
+
+/// `most` bounds the new files of a landing folder.
+async fn open_up_to(
+    sink: &mut dyn Sink,
+    request: &Request<'_>,
+    batch_id: &BatchId<'_>,
+    source: Arc<dyn Source>,
+    most: usize,
+) -> Result<Opening> {
     let (names, is_landing) = (source.names(), request.run.pipeline.source.only_new_files);
-    let identities = match is_landing || batch_id.is_given() {
-        true => identify(source.clone(), request.run.cancel.clone()).await?,
-        false => Vec::new(),
-    };
-    let digest = batch_id.digest(identities.iter().map(|file| &file.digest));
+    let NewFiles { places: files, records, digests, has_more, skipped, refusal, mut warnings } =
+        match is_landing {
+            true => landing::new_files(sink, request, &source, most).await?,
+            false => all_files(request, batch_id, &source).await?,
+        };
+    let digest = batch_id.digest(&digests);
     if let Some(applied) = batch_id.applied_with(&digest) {
         return Ok(applied);
     }
@@ -38,10 +63,12 @@ pub(super) async fn open(
     if !is_landing || request.load.reload_changed {
         batch_id.check_unused()?;
     }
-    let NewFiles { places: files, identities: new_files, warnings } = match is_landing {
-        true => landing::new_files(sink, request, &*source, identities).await?,
-        false => NewFiles { places: (0..names.len()).collect(), ..NewFiles::default() },
-    };
+    refusal.map_or(Ok(()), Err)?;
+    // In a backlog, the files of this run's earlier commits would be among them.
+    if request.load.reload_changed && !skipped.is_empty() && most == usize::MAX {
+        let names = listed(skipped);
+        tracing::info!("skipping what was loaded before: {names}; to load a file again, give it a new name");
+    }
     if let Some(applied) = batch_id.applied_at_all(!files.is_empty()) {
         return Ok(applied);
     }
@@ -50,13 +77,33 @@ pub(super) async fn open(
         [only] => names[only].clone(),
         [first, ..] => format!("{} and {} more", names[first], files.len() - 1),
     };
+    if has_more && request.run.only_plans {
+        warnings.push(format!(
+            "this is the plan for the first {} file(s); a run goes on with the rest",
+            files.len()
+        ));
+    }
     let (rows, surveyed) = survey(request, source, read_request(request, files)).await?;
     Ok(Opening::Batch(Box::new(Opened {
         digest,
-        new_files,
+        new_files: records,
+        has_more,
         warnings,
         ..Opened::new(rows, surveyed, description)
     })))
+}
+
+/// Every file. They are hashed only for a batch id.
+async fn all_files(
+    request: &Request<'_>,
+    batch_id: &BatchId<'_>,
+    source: &Arc<dyn Source>,
+) -> Result<NewFiles> {
+    let places: Vec<usize> = (0..source.names().len()).collect();
+    let hashed = if batch_id.is_given() { &places[..] } else { &[] };
+    let identities = identify(source, hashed, &[], &request.run.cancel).await?;
+    let digests = identities.into_iter().map(|file| file.digest).collect();
+    Ok(NewFiles { places, digests, ..NewFiles::default() })
 }
 
 /// Finds the columns that `source` has after the mapping.
@@ -68,18 +115,9 @@ async fn survey(
     let (mapping, additions) = (Mapping::of(&run.pipeline.source), Additions::new(run, &stored.ledger));
     let ignores_new_fields = run.pipeline.target.on_schema_change == OnSchemaChange::Ignore;
     blocking(move || {
+        source.prepare(&request.files, &request.cancel)?;
         let (source, surveyed) = survey_mapped(source, &request, mapping, additions, ignores_new_fields)?;
         Ok((Unstaged::Outside(source, Box::new(request)), surveyed))
-    })
-    .await
-}
-
-/// Hashes every file.
-async fn identify(source: Arc<dyn Source>, cancel: CancellationToken) -> Result<Vec<FileIdentity>> {
-    blocking(move || {
-        (0..source.names().len())
-            .map(|file| if cancel.is_cancelled() { Err(Error::interrupted()) } else { source.identify(file) })
-            .collect()
     })
     .await
 }

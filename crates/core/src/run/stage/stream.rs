@@ -14,12 +14,12 @@ use super::{
 };
 use crate::{
     Error, Result,
-    data::{Column, ColumnType, Row, record_batch},
+    data::{Column, ColumnType, Row, Value, record_batch},
     error::quoted,
     plan::{Check, DELETED, Expr, Query, ROW, col, lit},
     run::{
         context::{OnProgress, Run, blocking, staging_name},
-        ledger::column::{DIGEST, PATH},
+        ledger::column::{DIGEST, PATH, VERSION},
         read::has_column,
         report::Progress,
         target::Resolved,
@@ -91,7 +91,7 @@ async fn store(
     Ok(Query::staged(name, columns))
 }
 
-/// Stages the paths and digests of `files`, if there are any.
+/// Stages the paths, digests and versions of `files`, if there are any.
 #[tracing::instrument(name = "stage", skip_all)]
 pub(in crate::run) async fn stage_files(
     run: &Run<'_>,
@@ -101,13 +101,17 @@ pub(in crate::run) async fn stage_files(
     if files.is_empty() {
         return Ok(None);
     }
-    let columns = [PATH, DIGEST].map(|name| Column::new(name, ColumnType::String));
-    let rows: Vec<Row> =
-        files.iter().map(|file| vec![file.path.as_str().into(), file.digest.as_str().into()]).collect();
+    let columns = [PATH, DIGEST, VERSION].map(|name| Column::new(name, ColumnType::String));
+    let rows: Vec<Row> = files.iter().map(file_row).collect();
     let (sender, batches) = mpsc::channel(1);
     sender.send(record_batch(&columns, &rows)).await.map_err(Error::from_cause)?;
     drop(sender);
     store(run, sink, "files", &columns, batches).await.map(Some)
+}
+
+fn file_row(file: &FileIdentity) -> Row {
+    let version = file.version.as_deref().map_or(Value::Null, Value::from);
+    vec![file.path.as_str().into(), file.digest.as_str().into(), version]
 }
 
 /// The batch in the staging `table`.
