@@ -1,1 +1,0 @@
-//! Files in buckets and behind URLs.
