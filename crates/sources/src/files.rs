@@ -54,7 +54,8 @@ impl Files {
     pub fn open_in(context: &SourceContext, overrides: &[String]) -> Result<Self> {
         let SourceContext { spec, folder, .. } = context;
         let options = Options::new(spec).map_err(|mut problems| problems.swap_remove(0).1)?;
-        let reach = spec.path.as_ref().and_then(|pattern| Reach::of(folder, pattern));
+        let local = spec.path.as_ref().filter(|path| matches!(Address::parse(path), Ok(None)));
+        let reach = local.and_then(|pattern| Reach::of(folder, pattern));
         Ok(Self { inputs: locate(context, overrides)?, options, reach })
     }
 

@@ -7,7 +7,7 @@ use std::{env, fmt, time::Duration};
 
 use mergeline_core::{Error, Result};
 use object_store::{
-    ClientOptions, HeaderValue, ObjectStore, RetryConfig, RetryError, list::PaginatedListStore,
+    BackoffConfig, ClientOptions, HeaderValue, ObjectStore, RetryConfig, RetryError, list::PaginatedListStore,
 };
 use reqwest::Url;
 
@@ -86,7 +86,10 @@ pub(super) fn client_options(endpoint: Option<&Url>) -> ClientOptions {
 
 /// The time for retries counts from a transfer's start, so only their number may limit a long one.
 pub(super) fn retries() -> RetryConfig {
-    RetryConfig { retry_timeout: Duration::MAX, ..RetryConfig::default() }
+    // With the library's own pauses, all retries can be over in two seconds.
+    let backoff =
+        BackoffConfig { init_backoff: Duration::from_millis(200), base: 3.0, ..BackoffConfig::default() };
+    RetryConfig { backoff, retry_timeout: Duration::MAX, ..RetryConfig::default() }
 }
 
 /// An environment variable, unless it is empty.

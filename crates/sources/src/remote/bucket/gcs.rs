@@ -19,14 +19,23 @@ const SIGN_IN: &str = "run `gcloud auth application-default login`, or set GOOGL
 
 /// For an emulator, no credentials are looked for, and none are sent.
 pub(in crate::remote) async fn open(name: String, of_sink: Option<Arc<dyn AccessTokens>>) -> Result<Bucket> {
-    let (builder, emulator) = (GoogleCloudStorageBuilder::new(), emulator()?);
-    let builder = match (&emulator, of_sink) {
-        (Some(url), _) => builder.with_base_url(url.as_str().trim_end_matches('/')).with_bearer_token(""),
-        (None, Some(tokens)) => builder.with_credentials(Arc::new(Bearer(tokens))),
-        (None, None) => builder.with_credentials(Arc::new(Bearer(Arc::new(DefaultTokens::new()?)))),
+    match (emulator()?, of_sink) {
+        (Some(url), _) => connect(&name, Some(&url), None),
+        (None, Some(tokens)) => connect(&name, None, Some(tokens)),
+        (None, None) => connect(&name, None, Some(Arc::new(DefaultTokens::new()?))),
+    }
+}
+
+fn connect(name: &str, endpoint: Option<&Url>, tokens: Option<Arc<dyn AccessTokens>>) -> Result<Bucket> {
+    let mut builder = GoogleCloudStorageBuilder::new().with_bucket_name(name).with_retry(retries());
+    builder = match tokens {
+        Some(tokens) => builder.with_credentials(Arc::new(Bearer(tokens))),
+        None => builder.with_bearer_token(""),
     };
-    let (builder, options) =
-        (builder.with_bucket_name(&name).with_retry(retries()), client_options(emulator.as_ref()));
+    if let Some(url) = endpoint {
+        builder = builder.with_base_url(url.as_str().trim_end_matches('/'));
+    }
+    let options = client_options(endpoint);
     // Without this, an object with `Content-Encoding: gzip` comes unpacked, at a size that is not the listed one.
     let as_stored = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("gzip"))]);
     let reader = builder.clone().with_client_options(options.clone().with_default_headers(as_stored));
@@ -91,5 +100,54 @@ impl AccessTokens for DefaultTokens {
         self.0.access_token().await.map(|token| token.token).map_err(|error| {
             Error::fatal(format!("cannot sign in to Google: {}", root_cause(&error))).with_hint(SIGN_IN)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        net::TcpListener,
+    };
+
+    use mergeline_core::CancellationToken;
+
+    use super::*;
+    use crate::remote::{
+        bucket::{Location, find},
+        network::wait_for,
+    };
+
+    #[derive(Debug)]
+    struct Fixed(Result<String>);
+
+    #[async_trait]
+    impl AccessTokens for Fixed {
+        async fn token(&self) -> Result<String> {
+            self.0.clone()
+        }
+    }
+
+    fn list(endpoint: Url, token: Result<String>) -> Result<()> {
+        let opening = async move { connect("b", Some(&endpoint), Some(Arc::new(Fixed(token)))) };
+        wait_for(find(opening, Location::parse("gs", "gs://b/*")?, true), &CancellationToken::new()).map(drop)
+    }
+
+    #[test]
+    fn a_token_is_sent_and_a_failure_to_get_one_keeps_its_hint() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = Url::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+        let error = list(endpoint.clone(), Err(Error::fatal("no token").with_hint("sign in"))).unwrap_err();
+        assert_eq!((error.message(), error.hint()), ("cannot list gs://b/: no token", Some("sign in")));
+
+        let server = std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n<ListBucketResult/>").unwrap();
+            head
+        });
+        list(endpoint, Ok("of-the-sink".into())).unwrap();
+        assert!(server.join().unwrap().contains(&"authorization: Bearer of-the-sink".into()));
     }
 }
