@@ -72,6 +72,17 @@ fn a_broken_download_goes_on_unless_the_file_has_changed() {
 }
 
 #[test]
+fn pages_of_one_url_are_one_commit() {
+    let (server, user) = (Server::start(), User::new(&[]));
+    server.fail("a.csv", (1..=3).map(|id| Fault::Replace(row(id))));
+    user.reads("path: a.csv, only_new_files: true, max_files: 1");
+    let sources: String =
+        (1..=3).map(|page| format!(" --source {}/b/a.csv?page={page}", server.url)).collect();
+    user.attempt(&format!("run t.yaml{sources}")).exits(0, &[]);
+    assert_eq!((user.ids().as_str(), user.shop.sql("SELECT count(*) FROM t__runs").as_str()), ("1;2;3", "1"));
+}
+
+#[test]
 #[ignore = "needs scripts/services"]
 fn https_works_for_urls_and_buckets_and_is_never_left_for_http() {
     let mut user = User::new(&[]);

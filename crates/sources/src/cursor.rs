@@ -9,6 +9,8 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use mergeline_core::Error;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Cursor {
     file: Arc<Mutex<File>>,
@@ -83,4 +85,11 @@ impl Seek for Cursor {
         self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position)
     }
+}
+
+/// The error for a copy of `name` that cannot be written.
+pub(crate) fn cannot_copy(name: &str, error: io::Error) -> Error {
+    Error::fatal(format!("cannot copy {name} to a temporary file: {error}"))
+        .with_hint("the temporary folder, which `TMPDIR` sets, must exist and have room for all of it")
+        .caused_by(error)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use arrow_array::ArrayRef;
 use mergeline_core::{
-    CancellationToken, Error, Result,
+    Error, Result,
     data::Column,
     source::{Chunk, FileIdentity, FoundColumn, ReadRequest, Source, SourceContext},
     spec::{Format, SourceSpec},
@@ -22,7 +22,7 @@ use crate::{
     options::{Options, Origin},
     parquet,
     reach::Reach,
-    remote::{self, Address},
+    remote::Address,
     scan::Scan,
     survey::Survey,
     xlsx,
@@ -109,8 +109,10 @@ impl Source for Files {
         self.inputs.get(file)?.version()
     }
 
-    fn prepare(&self, files: &[usize], cancel: &CancellationToken) -> Result<()> {
-        remote::fetch(&self.inputs, files, cancel)
+    #[cfg(feature = "_buckets")]
+    fn prepare(&self, files: &[usize], cancel: &mergeline_core::CancellationToken) -> Result<()> {
+        let wanted = files.iter().filter_map(|&file| self.inputs.get(file)?.object());
+        crate::remote::fetch(self.inputs.iter().filter_map(Input::object), wanted, cancel)
     }
 
     fn would_list(&self, path: &str) -> bool {

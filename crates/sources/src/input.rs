@@ -13,7 +13,10 @@ use xxhash_rust::xxh3::Xxh3;
 
 #[cfg(feature = "_buckets")]
 use crate::remote::Object;
-use crate::{cursor::Cursor, stamp::Stamp};
+use crate::{
+    cursor::{Cursor, cannot_copy},
+    stamp::Stamp,
+};
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -238,12 +241,6 @@ pub(crate) fn choose_format(format: &str) -> String {
         "set `source.format: {format}`; if the batch mixes formats, leave that out and give the file the \
          extension `.{format}`"
     )
-}
-
-pub(crate) fn cannot_copy(name: &str, error: io::Error) -> Error {
-    Error::fatal(format!("cannot copy {name} to a temporary file: {error}"))
-        .with_hint("the temporary folder, which `TMPDIR` sets, must exist and have room for all of it")
-        .caused_by(error)
 }
 
 pub(crate) fn cannot_read(name: &str, error: io::Error) -> Error {

@@ -8,8 +8,8 @@ use mergeline_core::{
     data::Column,
     plan::Write,
     sink::{
-        Abilities, Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink, Usage,
-        ValueCheck,
+        Abilities, AccessTokens, Batches, Catalog, Commit, Intent, Read, Receipt, Rows, Script, Select, Sink,
+        Usage, ValueCheck,
     },
     source::Activity,
 };
@@ -81,6 +81,10 @@ impl Sink for FaultySink {
 
     fn abilities(&self) -> Abilities {
         self.sink.abilities()
+    }
+
+    fn google_tokens(&self) -> Option<Arc<dyn AccessTokens>> {
+        self.sink.google_tokens()
     }
 
     fn admit(&self, intent: &Intent<'_>) -> Result<()> {

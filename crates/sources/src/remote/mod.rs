@@ -64,12 +64,6 @@ impl Address {
     }
 }
 
-/// Without buckets, there is nothing to fetch.
-#[cfg(not(feature = "_buckets"))]
-pub(crate) fn fetch(_: &[Input], _: &[usize], _: &mergeline_core::CancellationToken) -> Result<()> {
-    Ok(())
-}
-
 /// A single letter is a drive.
 fn is_scheme(text: &str) -> bool {
     text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+')

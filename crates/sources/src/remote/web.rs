@@ -13,8 +13,8 @@ use reqwest::{
 
 use super::network::{SILENCE, USER_AGENT, pause, root_cause};
 use crate::{
-    cursor::Cursor,
-    input::{Input, cannot_copy},
+    cursor::{Cursor, cannot_copy},
+    input::Input,
 };
 
 const RETRIES: u32 = 5;

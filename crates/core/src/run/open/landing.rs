@@ -3,7 +3,10 @@
 //! A file that was loaded with its present version is not read. Any other is hashed, and its bytes decide.
 //! Hashing stops once the batch is full, so a backlog is fetched a batch at a time.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     file_history::{FileHistory, Standing},
@@ -54,6 +57,9 @@ pub(super) async fn new_files(
     let loaded = loaded_files(sink, &stored.ledger, ownership, &paths).await?;
     let history = FileHistory::new(&loaded, &**source, &paths, ownership);
 
+    // Two URLs that differ only in their query have one path. In separate commits, each would make the other
+    // look changed, for ever.
+    let most = if BTreeSet::from_iter(&paths).len() < paths.len() { usize::MAX } else { most };
     let mut unsure = Vec::new();
     for (at, path) in paths.iter().enumerate() {
         match source.version(at).and_then(|version| history.loaded_with(path, &version)) {

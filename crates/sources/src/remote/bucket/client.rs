@@ -3,7 +3,7 @@
 //! A server's refusal may quote the request with its credentials. So only its status and its code are passed
 //! on, and it is not kept as a cause.
 
-use std::{env, fmt, time::Duration};
+use std::{env, fmt, panic::RefUnwindSafe, time::Duration};
 
 use mergeline_core::{Error, Result};
 use object_store::{
@@ -23,6 +23,9 @@ pub(in crate::remote) struct Bucket {
     /// The hint for one that does not reach the bucket.
     pub(super) if_unreachable: &'static str,
 }
+
+// It is only ever read, so a panic cannot leave it half changed.
+impl RefUnwindSafe for Bucket {}
 
 /// A store's own form shows its settings.
 impl fmt::Debug for Bucket {

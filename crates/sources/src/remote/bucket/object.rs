@@ -14,8 +14,7 @@ use object_store::{GetOptions, ObjectMeta};
 
 use super::client::{Bucket, status};
 use crate::{
-    cursor::Cursor,
-    input::{Input, cannot_copy},
+    cursor::{Cursor, cannot_copy},
     remote::network::wait_for,
 };
 
@@ -33,9 +32,12 @@ struct Listed {
     copy: Mutex<Option<Cursor>>,
 }
 
-/// Downloads those of the `wanted` inputs that are objects and have no copy yet.
-pub(crate) fn fetch(inputs: &[Input], wanted: &[usize], cancel: &CancellationToken) -> Result<()> {
-    let wanted = wanted.iter().filter_map(|&at| inputs.get(at)?.object());
+/// Downloads the `wanted` ones of `all` objects, unless they have a copy.
+pub(crate) fn fetch<'a>(
+    all: impl Iterator<Item = &'a Object>,
+    wanted: impl Iterator<Item = &'a Object>,
+    cancel: &CancellationToken,
+) -> Result<()> {
     let (copied, missing): (Vec<Object>, Vec<Object>) =
         wanted.cloned().partition(|object| object.copy().is_some());
     let Some(first) = missing.first() else { return Ok(()) };
@@ -43,7 +45,7 @@ pub(crate) fn fetch(inputs: &[Input], wanted: &[usize], cancel: &CancellationTok
         Some(file) => file,
         None => {
             // This is another batch, so the room that the last one took is given back.
-            inputs.iter().filter_map(Input::object).for_each(|object| *object.copy() = None);
+            all.for_each(|object| *object.copy() = None);
             first.temporary_file()?
         }
     };
