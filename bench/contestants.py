@@ -67,11 +67,13 @@ def sling(store: Store, strategy: str, csv: pathlib.Path, is_new: bool) -> list[
     """It gets the hand-written table, key included, which suits it better than the one that it would make."""
     if is_new:
         return by_hand(store, strategy, csv, is_new)
-    [program] = [
-        path for path in pathlib.Path(sysconfig.get_path("purelib")).glob("sling*/**/sling*") if is_program(path)
-    ]
     source, target = ["--src-stream", f"file://{csv}"], ["--tgt-conn", store.url, "--tgt-object", "public.orders"]
-    return [str(program), "run", *source, *target, "--mode", "incremental", "--primary-key", "id"]
+    return [sling_program(), "run", *source, *target, "--mode", "incremental", "--primary-key", "id"]
+
+
+def sling_program() -> str:
+    [program] = filter(is_program, pathlib.Path(sysconfig.get_path("purelib")).glob("sling*/**/sling*"))
+    return str(program)
 
 
 def is_program(path: pathlib.Path) -> bool:

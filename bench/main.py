@@ -4,13 +4,14 @@ import argparse
 import pathlib
 import tempfile
 
+import copying
 import growth
 import peers
 import snapshots
 from measure import Workload
 from stores import ENGINES
 
-PARTS = ["peers", "snapshots", "strategies", "reading", "repositories"]
+PARTS = ["peers", "copying", "snapshots", "strategies", "reading", "repositories"]
 
 
 def main() -> None:
@@ -33,6 +34,8 @@ def main() -> None:
             peers.report(results, large.rows)
             if args.chart:
                 args.chart.write_text(peers.chart(results))
+        if "copying" in args.only:
+            copying.race(large, args.runs, scratch)
         if "snapshots" in args.only:
             snapshots.compare(args.sinks, large, args.runs, scratch)
         if "reading" in args.only:

@@ -1,0 +1,17 @@
+"""usage: copy_with_dlt.py URL FILE FOLDER BACKEND. dlt copies `orders` from PostgreSQL into a DuckDB file."""
+
+import sys
+
+import dlt
+from dlt.sources.sql_database import sql_table
+
+url, place, folder, backend = sys.argv[1:]
+options = {
+    "connectorx": {"backend": "connectorx", "backend_kwargs": {"conn": url}},
+    "connectorx, streamed": {"backend": "connectorx", "backend_kwargs": {"conn": url, "return_type": "arrow_stream"}},
+    "pyarrow": {"backend": "pyarrow"},
+}[backend]
+orders = sql_table(url, table="orders", chunk_size=500_000, write_disposition="replace", **options)
+destination = dlt.destinations.duckdb(place)
+pipeline = dlt.pipeline("bench", destination=destination, dataset_name="peer", pipelines_dir=f"{folder}/dlt")
+pipeline.run(orders, loader_file_format="parquet")
