@@ -33,7 +33,7 @@ impl JsonSchema for FileSource {
         let mut schema = SourceSpec::json_schema(generator);
         schema.remove("description");
         if let Some(keys) = schema.get_mut("properties").and_then(|keys| keys.as_object_mut()) {
-            keys.retain(|key, _| key != "table" && key != "sql");
+            keys.retain(|key, _| !["table", "sql", "cursor", "lookback"].contains(&key.as_str()));
         }
         schema
     }

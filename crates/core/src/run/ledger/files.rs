@@ -50,7 +50,8 @@ pub(in crate::run) async fn loaded_files(
     }
     let names: BTreeSet<&str> = present.iter().map(|path| file_name(path)).collect();
     let is_own = ownership.covers().then_else(lit(true), lit(false));
-    let all = ledger.scan(&ledger.tables.files).with(Column::new(IS_OWN, ColumnType::Bool), is_own);
+    let all = ownership.is_remembered().into_iter().fold(ledger.scan(&ledger.tables.files), Query::filter);
+    let all = all.with(Column::new(IS_OWN, ColumnType::Bool), is_own);
     let wanted = if ownership.is_declared() { all.filter(col(IS_OWN)) } else { all };
     let columns = [&[NUMBER, PATH, DIGEST, IS_OWN, VERSION], &Author::COLUMNS[..]].concat();
     let mut rows = sink.read(&newest_first(pick(wanted, &columns), None)).await?;
