@@ -26,6 +26,34 @@ fn an_object_with_a_new_version_is_judged_by_its_bytes() {
 }
 
 #[test]
+fn an_object_that_is_uploaded_again_is_downloaded_only_once_more() {
+    let source = format!("{LANDING}, rename: {{Id: id}}, exclude: [pin], add: {{file: {{meta: file}}}}");
+    for strategy in ["append", "upsert", "append-log", "partition-replace", "scd2"] {
+        let (server, text) = (Server::start(), "Id,day,pin\n1,2025-03-01,x\n");
+        let user = User::of_s3(&server.put("a.csv", text).url);
+        let partition = if strategy == "scd2" { "" } else { ", partition_by: {field: day}" };
+        let target = format!("table: t, primary_key: id{partition}");
+        let rest = format!("strategy: {strategy}, checks: {{min_rows: 1}}");
+        user.shop.write("t.yaml", format!("{{source: {{{source}}}, target: {{{target}}}, {rest}}}"));
+        user.run();
+        server.put("a.csv", text).requests();
+        let ran = user.attempt("run t.yaml").exits(0, &[]);
+        assert!(ran.stdout.contains("nothing to do") && ran.stderr.is_empty(), "{ran:#?}");
+        assert_eq!((user.run(), server.downloads().as_str(), user.ids().as_str()), (0, "a.csv", "1"));
+    }
+}
+
+#[test]
+fn a_full_refresh_loads_every_object_again() {
+    let server = Server::start();
+    let user = User::of_s3(&server.put("a.csv", row(1)).put("b.csv", row(2)).url);
+    user.reads(&format!("{LANDING}, max_files: 1")).run();
+    user.shop.sql("UPDATE t SET id = 0");
+    user.attempt("run t.yaml --full-refresh").exits(0, &[]);
+    assert_eq!((user.run(), user.ids().as_str()), (0, "1;2"));
+}
+
+#[test]
 fn a_pipeline_that_moves_and_is_renamed_still_knows_its_objects() {
     let server = Server::start();
     let user = User::of_s3(&server.put("a.csv", row(1)).url);

@@ -164,7 +164,7 @@ fn is_as_last_loaded(file: &FileIdentity, loads: &[&LoadedFile]) -> bool {
 }
 
 /// A URL is the same from every folder.
-fn is_url(path: &str) -> bool {
+pub(super) fn is_url(path: &str) -> bool {
     path.contains("://")
 }
 

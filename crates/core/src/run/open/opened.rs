@@ -56,6 +56,11 @@ pub(in crate::run) struct Opened {
 }
 
 impl Opened {
+    /// Whether it has no file to read, and is only there to record the new versions of loaded ones.
+    pub(in crate::run) fn only_has_versions(&self) -> bool {
+        matches!(&self.rows, Unstaged::Outside(_, request) if request.files.is_empty())
+    }
+
     /// A batch of which nothing is to be remembered.
     pub(super) fn new(rows: Unstaged, surveyed: Surveyed, description: String) -> Self {
         Self {

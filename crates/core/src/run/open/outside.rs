@@ -4,6 +4,7 @@ use std::{num::NonZeroUsize, sync::Arc};
 
 use super::{
     batch_id::BatchId,
+    file_history::is_url,
     identify::identify,
     landing::{self, NewFiles},
     opened::{Opened, Opening, Request, Unstaged},
@@ -31,11 +32,12 @@ pub(super) async fn open(
     let may_cut = !(request.load.reload_changed && batch_id.is_given());
     let max_files = request.run.pipeline.source.max_files.filter(|_| may_cut);
     let mut most = max_files.map_or(usize::MAX, NonZeroUsize::get);
-    let is_first = request.stored.relations.home(request.run.pipeline).is_none();
     loop {
         match open_up_to(sink, request, batch_id, source.clone(), most).await? {
             // Empty files cannot make the table, and would stay at the head of the backlog for ever.
-            Opening::Batch(opened) if is_first && opened.has_more && opened.found.is_empty() => most *= 2,
+            Opening::Batch(opened) if is_first(request) && opened.has_more && opened.found.is_empty() => {
+                most *= 2
+            }
             opening => return Ok(opening),
         }
     }
@@ -73,6 +75,14 @@ async fn open_up_to(
         return Ok(applied);
     }
     let description = match files[..] {
+        // A download costs enough to be worth a commit that spares the next run another.
+        [] if records.iter().any(|file| is_url(&file.path))
+            && !batch_id.is_given()
+            && !is_first(request)
+            && !request.run.only_plans =>
+        {
+            format!("new versions of {} loaded file(s)", records.len())
+        }
         [] => return Ok(Opening::NothingNew),
         [only] => names[only].clone(),
         [first, ..] => format!("{} and {} more", names[first], files.len() - 1),
@@ -91,6 +101,11 @@ async fn open_up_to(
         warnings,
         ..Opened::new(rows, surveyed, description)
     })))
+}
+
+/// Whether the table is yet to be made.
+fn is_first(request: &Request<'_>) -> bool {
+    request.stored.relations.home(request.run.pipeline).is_none()
 }
 
 /// Every file. They are hashed only for a batch id.

@@ -112,7 +112,9 @@ impl Operation for Load {
 /// Whether the source has nothing to say but how far it has looked.
 fn only_moves_checkpoint(pipeline: &Pipeline, opened: &Opened, facts: &Facts) -> bool {
     let means_empty = opened.follows_truncation || pipeline.intake.snapshot.is_some();
-    opened.checkpoint.is_some() && facts.accepted + facts.rejected == 0 && !means_empty
+    (opened.checkpoint.is_some() || opened.only_has_versions())
+        && facts.accepted + facts.rejected == 0
+        && !means_empty
 }
 
 fn already_applied(report: Report, commit: u64, more_waits: bool) -> Report {
