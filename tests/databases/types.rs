@@ -108,6 +108,29 @@ fn postgres_gives_the_same_by_copy_and_by_log() {
     check(&origin, &samples, 3);
 }
 
+/// The server's own text of each number is the judge of how its binary form is read.
+#[test]
+#[ignore = "needs scripts/services"]
+fn numerics_of_every_size_and_scale_are_exact() {
+    let origin = Origin::postgres();
+    origin.sql(
+        "SELECT setseed(0.5); CREATE TABLE t AS SELECT id, n::numeric(38,11) AS fine, n::numeric(27,0) AS whole, \
+         round(n, 9) AS plain, n * 1e15 AS long, n / 1e15 AS tiny FROM (SELECT id, round((random() - 0.5)::numeric, id % 16) \
+         * 10::numeric ^ (id % 41 - 14) AS n FROM generate_series(1, 2000) AS id) AS numbers",
+    );
+    let texts = "trim_scale(fine)::text AS a, whole::text AS b, trim_scale(plain)::text AS c, trim_scale(tiny)::text AS d";
+    origin.pipeline(&format!("sql: 'SELECT id, fine, whole, plain, tiny, {texts}, long::numeric(60,5), long::numeric(60,5)::text AS e FROM t'"), "columns: {tiny: string}", "append");
+    origin.reads(2000);
+    for row in origin.shop.json("show copy.yaml").as_array().unwrap() {
+        let tiny = row["tiny"].as_str().unwrap();
+        let tiny = if tiny.contains('.') { tiny.trim_end_matches('0').trim_end_matches('.') } else { tiny };
+        assert_eq!(
+            [&row["fine"], &row["whole"], &row["plain"], &json!(tiny), &row["long"]],
+            ["a", "b", "c", "d", "e"].map(|name| &row[name])
+        );
+    }
+}
+
 #[test]
 #[ignore = "needs scripts/services"]
 fn what_postgres_holds_beyond_our_types_is_never_rounded() {

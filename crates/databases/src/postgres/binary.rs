@@ -3,6 +3,20 @@
 use std::ops::RangeInclusive;
 
 use mergeline_core::data::{ColumnType, Value};
+use tokio_postgres::types::Type;
+
+pub(super) const TYPES: [Type; 10] = [
+    Type::BOOL,
+    Type::INT2,
+    Type::INT4,
+    Type::INT8,
+    Type::FLOAT4,
+    Type::FLOAT8,
+    Type::DATE,
+    Type::TIME,
+    Type::TIMESTAMP,
+    Type::TIMESTAMPTZ,
+];
 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// The days from our epoch, 1970, to the server's, 2000.
@@ -12,8 +26,12 @@ const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
 
 pub(super) fn decode(cell: &[u8], ty: &ColumnType) -> Value {
     // Each is a signed integer of its length, or the bits of a float.
-    let sign = if cell.first().is_some_and(|byte| *byte >= 0x80) { -1 } else { 0 };
-    let number = cell.iter().fold(sign, |number: i64, &byte| number << 8 | i64::from(byte));
+    let number = match *cell {
+        [byte] => byte.into(),
+        [high, low] => i16::from_be_bytes([high, low]).into(),
+        [a, b, c, d] => i32::from_be_bytes([a, b, c, d]).into(),
+        _ => cell.first_chunk().map_or(0, |bytes| i64::from_be_bytes(*bytes)),
+    };
     match ty {
         ColumnType::Bool => Value::Bool(number != 0),
         // As the server prints it: 0.1, and not the 0.10000000149 that a wider float would make of it.

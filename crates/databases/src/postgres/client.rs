@@ -14,7 +14,7 @@ use crate::{address::Address, spool::Writer};
 const SETTINGS: &str = "
     SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
     SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex'; SET LOCAL standard_conforming_strings = on;
-    SET LOCAL row_security = off";
+    SET LOCAL row_security = off; SET LOCAL jit = off";
 
 /// What a binary `COPY` starts with: a signature, flags, and the length of an extension that no server sends.
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";

@@ -5,6 +5,7 @@ mod binary;
 mod client;
 #[cfg(feature = "postgres-log")]
 mod log;
+mod numeric;
 mod session;
 mod syntax;
 mod types;

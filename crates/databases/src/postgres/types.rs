@@ -6,6 +6,7 @@ use tokio_postgres::types::{Kind, Type};
 use super::{
     array, binary,
     client::{Client, failed},
+    numeric,
     syntax::{Postgres, cast_to_text, printed},
 };
 use crate::{
@@ -35,19 +36,14 @@ pub(super) async fn describe(client: &Client, rows: &Select) -> Result<Vec<Descr
 /// The field for a column that is read by binary `COPY`.
 pub(super) fn copied(column: &Described) -> Field {
     let text = as_printed(column);
-    let (encoding, conversion): (_, Option<fn(&str) -> String>) = match column.ty {
-        Type::TEXT | Type::VARCHAR | Type::BPCHAR | Type::NAME | Type::JSON => (Encoding::Text, None),
-        Type::BYTEA => (Encoding::BYTES, None),
-        Type::BOOL | Type::INT2 | Type::INT4 | Type::INT8 | Type::FLOAT4 | Type::FLOAT8 => {
-            (Encoding::Own(binary::decode), None)
-        }
-        Type::DATE | Type::TIME | Type::TIMESTAMP | Type::TIMESTAMPTZ => {
-            (Encoding::Own(binary::decode), None)
-        }
-        Type::NUMERIC | Type::UUID | Type::JSONB => (Encoding::Text, Some(cast_to_text)),
-        _ => (text.encoding, Some(printed)),
-    };
-    Field { encoding, conversion, ..text }
+    match column.ty {
+        Type::TEXT | Type::VARCHAR | Type::BPCHAR | Type::NAME | Type::JSON => text,
+        Type::BYTEA => Field { encoding: Encoding::BYTES, ..text },
+        Type::NUMERIC => Field { encoding: Encoding::Own(numeric::decode), ..text },
+        Type::UUID | Type::JSONB => Field { conversion: Some(cast_to_text), ..text },
+        _ if binary::TYPES.contains(&column.ty) => Field { encoding: Encoding::Own(binary::decode), ..text },
+        _ => Field { conversion: Some(printed), ..text },
+    }
 }
 
 /// The field for a column whose values come as the server prints them.
@@ -66,7 +62,7 @@ fn ours(ty: &Type, modifier: i32) -> ColumnType {
         Type::BOOL => ColumnType::Bool,
         Type::INT2 | Type::INT4 | Type::INT8 | Type::OID => ColumnType::Int64,
         Type::FLOAT4 | Type::FLOAT8 => ColumnType::Float64,
-        Type::NUMERIC => numeric(modifier),
+        Type::NUMERIC => decimal(modifier),
         Type::DATE => ColumnType::Date,
         Type::TIME => ColumnType::Time,
         Type::TIMESTAMP => ColumnType::Datetime,
@@ -88,7 +84,7 @@ fn ours(ty: &Type, modifier: i32) -> ColumnType {
 
 /// One with no measures may hold any number of digits, but seldom has more than ours. One with measures that we
 /// lack is sure to, and is text.
-fn numeric(modifier: i32) -> ColumnType {
+fn decimal(modifier: i32) -> ColumnType {
     let Some(measures) = u32::try_from(modifier).ok().and_then(|modifier| modifier.checked_sub(4)) else {
         return ColumnType::Numeric;
     };

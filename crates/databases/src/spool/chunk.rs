@@ -1,20 +1,23 @@
 //! A block as the Arrow columns that the runner has asked for.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use mergeline_core::{
     Error, Result,
     arrow::{
-        ArrayRef, RecordBatch,
-        array::{BooleanArray, StringArray, new_null_array},
+        RecordBatch,
+        array::{BooleanArray, new_null_array},
     },
-    data::{Column, ColumnType, Value, arrow_schema, same_name},
+    data::{Column, Value, arrow_schema, same_name},
     quoted,
     source::{BadRow, Chunk, ReadRequest},
 };
 
-use super::block::{Block, Cell};
-use crate::field::{Encoding, Field};
+use super::{
+    array::array,
+    block::{Block, Cell},
+};
+use crate::field::Field;
 
 /// For each of the request's columns, the place of its field, if the source has one.
 pub(super) fn places(fields: &[Field], request: &ReadRequest) -> Vec<Option<usize>> {
@@ -44,36 +47,6 @@ pub(super) fn chunk(block: Block, places: &[Option<usize>], request: &ReadReques
     let mut chunk = Chunk::new(0, rows, move |row| block.row(row).record());
     (chunk.absent, chunk.unchanged) = (absent, unchanged);
     chunk.set_aside(bad)
-}
-
-/// The `cells` as a `ty`. Each that does not fit is left NULL, and its row is passed to `misfit`.
-fn array<'a>(
-    cells: impl Iterator<Item = Cell<'a>>,
-    field: &Field,
-    ty: &ColumnType,
-    misfit: &mut dyn FnMut(usize),
-) -> ArrayRef {
-    // Text that stays text is the bulk of most tables, and needs no copy of its own on the way.
-    if let (Encoding::Text, ColumnType::String, ColumnType::String) = (field.encoding, &field.ty, ty) {
-        return Arc::new(read(cells, |bytes| str::from_utf8(bytes).ok(), misfit).collect::<StringArray>());
-    }
-    let values: Vec<Option<Value>> = read(cells, |bytes| field.value_as(bytes, ty), misfit).collect();
-    ty.array(&values.iter().map(|value| value.as_ref().unwrap_or(&Value::Null)).collect::<Vec<_>>())
-}
-
-fn read<'a, T>(
-    cells: impl Iterator<Item = Cell<'a>>,
-    convert: impl Fn(&'a [u8]) -> Option<T>,
-    misfit: &mut dyn FnMut(usize),
-) -> impl Iterator<Item = Option<T>> {
-    cells.enumerate().map(move |(row, cell)| {
-        let Cell::Value(bytes) = cell else { return None };
-        let value = convert(bytes);
-        if value.is_none() {
-            misfit(row);
-        }
-        value
-    })
 }
 
 fn bad_row(block: &Block, row: usize, place: usize, column: &Column, request: &ReadRequest) -> BadRow {

@@ -3,6 +3,7 @@
 //! The file has no name, so no end of the process leaves it behind. It is a series of blocks of whole rows, and
 //! only a block or two are ever in memory.
 
+mod array;
 mod block;
 mod chunk;
 mod file;
