@@ -11,7 +11,8 @@ options = {
     "connectorx, streamed": {"backend": "connectorx", "backend_kwargs": {"conn": url, "return_type": "arrow_stream"}},
     "pyarrow": {"backend": "pyarrow"},
 }[backend]
-orders = sql_table(url, table="orders", chunk_size=500_000, write_disposition="replace", **options)
+credentials = url.replace("postgresql:", "postgresql+psycopg2:", 1)
+orders = sql_table(credentials, table="orders", chunk_size=500_000, write_disposition="replace", **options)
 destination = dlt.destinations.duckdb(place)
 pipeline = dlt.pipeline("bench", destination=destination, dataset_name="peer", pipelines_dir=f"{folder}/dlt")
 pipeline.run(orders, loader_file_format="parquet")

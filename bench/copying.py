@@ -30,9 +30,17 @@ def dlt(source: Store, sink: Store, backend: str) -> list[str]:
 
 def sling(source: Store, sink: Store) -> list[str]:
     """It writes through DuckDB's command line, which it would otherwise download."""
-    environment = ["env", f"DUCKDB_PATH={sysconfig.get_path('scripts')}/duckdb", f"SLING_HOME_DIR={sink.folder}"]
+    program = f"{sysconfig.get_path('scripts')}/duckdb"
+    # It would also download an extension that is built in, unless that seems to be installed.
+    where = "SELECT version() || '/' || platform FROM pragma_platform()"
+    build = subprocess.check_output([program, "-list", "-noheader", "-c", where], text=True).strip()
+    folder = sink.folder / ".duckdb/extensions" / build
+    folder.mkdir(parents=True)
+    (folder / "json.duckdb_extension").touch()
+    environment = ["env", f"DUCKDB_PATH={program}", f"HOME={sink.folder}"]
     reads = ["--src-conn", source.url, "--src-stream", "public.orders"]
-    writes = ["--tgt-conn", sink.url.replace(":", "://", 1), "--tgt-object", "main.orders"]
+    # Its default way in needs one more extension, and its named pipes fail with this DuckDB.
+    writes = ["--tgt-conn", f"{sink.url.replace(':', '://', 1)}?copy_method=csv_files", "--tgt-object", "main.orders"]
     return [*environment, sling_program(), "run", *reads, *writes, "--mode", "full-refresh"]
 
 

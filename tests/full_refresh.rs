@@ -69,6 +69,15 @@ fn files_and_batch_ids_count_again_only_from_then_on() {
 }
 
 #[test]
+fn a_backlog_is_not_cut_into_commits() {
+    let shop = Shop::new();
+    shop.write("t.yaml", "{source: {path: in/*.csv, only_new_files: true, max_files: 1}, target: {table: t}, strategy: append}");
+    shop.write("in/1.csv", "n\n1\n").write("in/2.csv", "n\n2\n").ok("run t.yaml");
+    shop.write("in/2.csv", "n\nbad\n").attempt("run t.yaml --full-refresh").exits(1, &["`bad`"]);
+    assert_eq!(shop.rows("t"), "n;1;2");
+}
+
+#[test]
 fn it_is_refused_for_one_partition_and_for_a_table_that_is_not_ours() {
     let shop = Shop::new();
     shop.pipeline("t", "partition_by: day", "partition-replace");

@@ -28,8 +28,9 @@ pub(super) async fn open(
     batch_id: &BatchId<'_>,
     source: Arc<dyn Source>,
 ) -> Result<Opening> {
-    // With a batch id, the files that the user names are what the id stands for, so they are not cut.
-    let may_cut = !(request.load.reload_changed && batch_id.is_given());
+    // With a batch id, the files that the user names are what the id stands for, so they are not cut. Nor is a
+    // full refresh, which is all or nothing.
+    let may_cut = !(request.load.full_refresh || (request.load.reload_changed && batch_id.is_given()));
     let max_files = request.run.pipeline.source.max_files.filter(|_| may_cut);
     let mut most = max_files.map_or(usize::MAX, NonZeroUsize::get);
     loop {
