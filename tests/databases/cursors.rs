@@ -12,6 +12,8 @@ on_every_origin!(
     a_lookback_finds_what_came_late,
     text_is_a_cursor_by_its_code_points,
     a_new_column_doubles_no_row,
+    a_row_that_changes_is_appended_again_only_without_a_key,
+    a_counter_that_starts_again_is_noticed,
     a_full_refresh_forgets_the_cursor,
     with_delete_missing_a_table_is_mirrored,
 );
@@ -103,6 +105,27 @@ fn a_new_column_doubles_no_row(origin: &Origin) {
     assert_eq!(origin.copied("id, n"), "1,;2,8");
 }
 
+fn a_row_that_changes_is_appended_again_only_without_a_key(origin: &Origin) {
+    events(origin, "(1, NULL)");
+    origin.pipeline("table: events, cursor: id, lookback: 0", "", "append").reads(1);
+    origin.sql("UPDATE events SET stamp = '2025-01-01 00:00:00'");
+    assert!(warns(&origin.reads(1), "with `target.primary_key`"));
+    origin
+        .pipeline("table: events, cursor: id, lookback: 0", "primary_key: id", "append")
+        .shop
+        .ok("run copy.yaml --full-refresh");
+    origin.sql("UPDATE events SET stamp = NULL");
+    origin.reads(0);
+    assert_eq!(origin.shop.sql("SELECT count(*) FROM copy__overlap"), "1");
+}
+
+fn a_counter_that_starts_again_is_noticed(origin: &Origin) {
+    events(origin, "(9, NULL)");
+    origin.pipeline("table: events, cursor: id, lookback: 0", "", "append").reads(1);
+    origin.sql("UPDATE events SET id = 1");
+    assert!(warns(&origin.reads(0), "has no row from `9` on"));
+}
+
 fn a_full_refresh_forgets_the_cursor(origin: &Origin) {
     events(origin, "(1, '2025-01-01 00:00:00'), (2, '2025-01-02 00:00:00')");
     origin.pipeline(
@@ -147,6 +170,42 @@ fn a_keys_newest_row_wins_without_order_by() {
     origin.sql("CREATE TABLE events (id INTEGER, n INTEGER); INSERT INTO events VALUES (1, 9), (1, 2)");
     origin.pipeline("table: events, cursor: n, lookback: 0", "primary_key: id", "upsert").reads(2);
     assert_eq!(origin.copied("id, n"), "1,9");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_type_that_only_travels_as_text_is_no_cursor() {
+    let cases = [
+        ("postgres", false, "numeric(40)"),
+        ("postgres", false, "xid8"),
+        ("postgres", true, "uuid"),
+        ("mysql", false, "DECIMAL(65)"),
+        ("duckdb", false, "UUID"),
+    ];
+    for (engine, is_sink, ty) in cases {
+        let origin = Origin::new(engine, is_sink);
+        origin.sql(&format!("CREATE TABLE t (id {ty})"));
+        origin
+            .pipeline("table: t, cursor: id", "", "append")
+            .shop
+            .attempt("run copy.yaml")
+            .exits(1, &["whose order is not known"]);
+    }
+}
+
+#[test]
+fn a_checkpoint_is_not_dropped_for_another_kind_of_source() {
+    let mut origin = Origin::new("sqlite", true);
+    events(&origin, "(1, NULL)");
+    origin.pipeline("table: events, cursor: id", "", "append").reads(1);
+    origin.is_sink = false;
+    origin
+        .pipeline("table: events, cursor: id", "", "append")
+        .shop
+        .attempt("run copy.yaml")
+        .exits(1, &["of another type"]);
+    origin.shop.ok("run copy.yaml --full-refresh");
+    assert_eq!(origin.copied("id"), "1");
 }
 
 async fn passes_the_suite(origin: Origin) {

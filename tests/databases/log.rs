@@ -128,6 +128,8 @@ fn columns_come_and_go() {
     assert!(warns(&origin.reads(1), "`flag` is new"));
     origin.shop.ok("run copy.yaml --full-refresh");
     assert_eq!(origin.shop.sql("SELECT count(*) FROM copy WHERE flag"), "5");
+    origin.sql("ALTER TABLE docs ALTER id TYPE bigint");
+    assert!(warns(&origin.run(), "`id` was retyped"));
 }
 
 #[test]
@@ -152,4 +154,15 @@ fn a_partitioned_table_is_one_table_and_the_mapping_holds() {
     origin.sql(r#"TRUNCATE "Big Table""#);
     origin.run();
     assert_eq!(origin.copied("shard, row_id"), "b,1");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_long_value_survives_a_wider_identity_and_a_quarantine() {
+    let origin = with_docs();
+    origin.sql("ALTER TABLE docs DROP CONSTRAINT docs_pkey, ADD PRIMARY KEY (id, n), ADD day date; UPDATE docs SET day = 'infinity' WHERE id = 2");
+    origin.pipeline("table: docs, cdc: true, on_bad_row: quarantine", "primary_key: id", UPSERT);
+    assert!(warns(&origin.reads(3), "no unique index backs the key"));
+    origin.sql("UPDATE docs SET id = 9 WHERE id = 1; UPDATE docs SET n = 1, day = NULL");
+    is_equal(&origin, "");
 }

@@ -103,7 +103,8 @@ fn a_table_that_could_not_be_followed_is_never_published() {
     let origin = Origin::postgres();
     let cases = [
         ("TABLE t (id int)", "no replica identity"),
-        ("TABLE t (id int PRIMARY KEY DEFERRABLE)", "no replica identity"),
+        ("TABLE t (id int PRIMARY KEY DEFERRABLE); ALTER TABLE t REPLICA IDENTITY FULL", "is deferrable"),
+        ("TABLE t (id int PRIMARY KEY, _deleted bool)", "one that `cdc` adds"),
         ("TABLE t (id int PRIMARY KEY); ALTER TABLE t REPLICA IDENTITY NOTHING", "no replica identity"),
         (
             "TABLE t (id int) PARTITION BY LIST (id); ALTER TABLE t REPLICA IDENTITY FULL; CREATE TABLE part PARTITION OF t DEFAULT",
@@ -129,8 +130,8 @@ fn an_administrator_is_handed_statements_that_work() {
     origin.sql(&format!("CREATE ROLE {role} LOGIN PASSWORD 'test-secret'; GRANT SELECT ON docs TO {role}"));
     let url = origin.url.replace("tester", role);
     origin.shop.write("copy.yaml", format!("{{source: {{from: '{url}', table: docs, cdc: true}}, target: {{table: copy, primary_key: id}}, strategy: {{type: {UPSERT}}}}}"));
-    let refusal = origin.shop.attempt("run copy.yaml").exits(1, &["have an administrator run: "]);
-    origin.sql(refusal.stderr.split_once("administrator run: ").unwrap().1);
+    let refusal = origin.shop.attempt("run copy.yaml").exits(1, &["have an administrator run"]);
+    origin.sql(refusal.stderr.split_once("one at a time: ").unwrap().1);
     origin.reads(3);
     origin.sql("UPDATE docs SET id = id + 10");
     origin.reads(6);
@@ -164,4 +165,29 @@ fn a_publication_of_the_users_is_checked_shared_and_kept() {
     assert_eq!(origin.copied("id"), "1;2;3;4");
     origin.shop.ok("drop-slot copy.yaml");
     assert_eq!(made(&origin), "0,1");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_publication_that_has_left_changes_out_is_noticed() {
+    let origin = following();
+    let alter = format!("ALTER PUBLICATION {} SET", origin.sql("SELECT pubname FROM pg_publication"));
+    origin.sql(&format!("{alter} (publish = 'insert'); DELETE FROM docs"));
+    origin.shop.attempt("run copy.yaml").exits(1, &["changes may be lost", "--full-refresh"]);
+    origin.sql(&format!("{alter} (publish = 'insert, update, delete, truncate')"));
+    assert!(warns(&origin.run(), "was altered"));
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_copy_of_the_sink_gets_a_slot_of_its_own_by_a_full_refresh() {
+    let origin = following();
+    std::fs::copy(origin.shop.path("store.sqlite"), origin.shop.path("twin.sqlite")).unwrap();
+    origin.sql("DELETE FROM docs WHERE id = 1");
+    origin
+        .shop
+        .attempt("run copy.yaml --full-refresh --sink sqlite:twin.sqlite")
+        .exits(0, &["made the slot", "has other slots"]);
+    origin.reads(1);
+    assert_eq!(made(&origin), "2,2");
 }

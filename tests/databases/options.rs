@@ -77,7 +77,7 @@ fn mistakes_are_found_offline_and_no_password_is_repeated() {
     for (source, strategy, says) in cases {
         shop.write("t.yaml", format!("source: {{{source}}}\ntarget: {{table: t, primary_key: id, partition_by: day}}\nstrategy: {{type: {strategy}}}"));
         let ran = shop.attempt("validate").exits(2, &[says]);
-        assert!(!ran.stderr.contains("hunter2"), "{ran:?}");
+        assert!(!ran.stderr.contains("hunter2") && !ran.stderr.contains("expected a database"), "{ran:?}");
     }
 }
 

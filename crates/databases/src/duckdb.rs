@@ -73,7 +73,8 @@ fn field_of(description: &[Value]) -> Option<Field> {
             (ty, _) => ty.clone(),
         };
     let encoding = if ty == ColumnType::Bytes { Encoding::BYTES } else { Encoding::Text };
-    Some(Field::new(column.name, ty, encoding))
+    let foreign_type = column.native.filter(|_| ty == ColumnType::String).map(|native| native.name);
+    Some(Field { foreign_type, ..Field::new(column.name, ty, encoding) })
 }
 
 struct DuckDbSession(Connection);

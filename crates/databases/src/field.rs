@@ -17,6 +17,8 @@ pub(crate) struct Field {
     pub name: String,
     /// The type that holds its values, as far as one of ours does.
     pub ty: ColumnType,
+    /// The engine's name for its type, if that is no text but travels as such.
+    pub foreign_type: Option<String>,
     pub encoding: Encoding,
     /// What makes the SQL for a value in that encoding from the SQL for the column, unless they are the same.
     pub conversion: Option<fn(&str) -> String>,
@@ -48,6 +50,7 @@ impl Field {
         Self {
             name: name.into(),
             ty,
+            foreign_type: None,
             encoding,
             conversion: None,
             is_fetched: true,

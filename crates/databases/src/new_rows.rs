@@ -18,23 +18,31 @@ pub(crate) fn new_rows(rows: Spooled, at: usize, window: Window, seen: &[u64]) -
     let fetched: Vec<usize> =
         (0..rows.fields().len()).filter(|&place| rows.fields()[place].is_fetched).collect();
     let columns: Vec<String> = fetched.iter().map(|&place| rows.fields()[place].name.clone()).collect();
-    let hashed_before: Option<Vec<usize>> =
-        window.hashed_before(&columns).map(|places| places.into_iter().map(|place| fetched[place]).collect());
-    let mut reading = Reading { greatest: greatest(&rows, at, &window)?, columns, ..Reading::default() };
+    let hashed_before = window.hashed_before(&columns).map(|places| picked(&fetched, &places));
+    let identifying = window.identifying(&columns);
+    let (hashed, hashed_names) = (picked(&fetched, &identifying), picked(&columns, &identifying));
+    let mut reading =
+        Reading { greatest: greatest(&rows, at, &window)?, columns: hashed_names, ..Reading::default() };
     let next_start = window.next_start(reading.greatest.as_ref());
 
     let (mut seen, mut overlap, mut is_new) = (Seen::new(seen), Vec::new(), Vec::new());
     rows.for_each_row(|row| {
         let value = cursor_of(&row, at, &window);
         let is_read = is_from(value.as_ref(), window.start());
-        is_new.push(is_read && !hashed_before.as_ref().is_some_and(|places| seen.take(row.hash(places))));
-        overlap.extend(is_from(value.as_ref(), next_start.as_ref()).then(|| row.hash(&fetched)));
+        let is_known = is_read && hashed_before.as_ref().is_some_and(|places| seen.take(row.hash(places)));
+        is_new.push(is_read && !is_known);
+        overlap.extend(is_from(value.as_ref(), next_start.as_ref()).then(|| row.hash(&hashed)));
+        reading.known_rows += u64::from(is_known);
         reading.null_rows += u64::from(value.is_none());
     })?;
     reading.new_rows = is_new.iter().filter(|is_new| **is_new).count() as u64;
     reading.overlap = overlap.len();
     let extract = Extract::new(Arc::new(rows.keeping(is_new))).with_overlap(overlap);
-    Ok(window.finish(reading).map(|checkpoint| extract.with_checkpoint(checkpoint)))
+    Ok(window.finish(reading, &columns).map(|checkpoint| extract.with_checkpoint(checkpoint)))
+}
+
+fn picked<T: Clone>(items: &[T], places: &[usize]) -> Vec<T> {
+    places.iter().map(|&place| items[place].clone()).collect()
 }
 
 /// `None` for NULL, and for what has no place in the order.

@@ -127,5 +127,9 @@ async fn by_cursor(
 /// Text with a length of time as its `lookback` can only be meant as a time.
 fn compared_as(field: &Field, context: &SourceContext) -> Column {
     let is_time = field.ty == ColumnType::String && matches!(context.spec.lookback, Some(Lookback::Time(_)));
-    Column::new(&field.name, if is_time && field.is_typed { ColumnType::Timestamp } else { field.ty.clone() })
+    match &field.foreign_type {
+        Some(name) => Column::new(&field.name, field.ty.clone()).with_native(name, Vec::new()),
+        None if is_time && field.is_typed => Column::new(&field.name, ColumnType::Timestamp),
+        None => Column::new(&field.name, field.ty.clone()),
+    }
 }

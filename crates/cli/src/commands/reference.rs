@@ -69,6 +69,12 @@ fn argument_table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
     markdown_table(
         "Argument",
         arguments.map(|argument| {
+            if let Some(long) = argument.get_long().filter(|_| !argument.get_action().takes_values()) {
+                return (
+                    format!("--{long}"),
+                    argument.get_help().map(ToString::to_string).unwrap_or_default(),
+                );
+            }
             let value = argument
                 .get_value_names()
                 .and_then(<[_]>::first)

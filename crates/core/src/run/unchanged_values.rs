@@ -64,7 +64,9 @@ pub(super) fn filled(
     let problem = format!("rows leave {names} unchanged, but no earlier value of their key is known");
     let check = Check::new(
         problem,
-        format!("load the key's earlier changes first, or {SEND_ALL}"),
+        format!(
+            "load the key's earlier changes first, or start over with --full-refresh; for later changes, {SEND_ALL}"
+        ),
         left_open(target, rows.clone(), preview, &gappy),
     );
     Ok((Batch { rows: rows.select(batch.rows.columns()).shared(), ..batch }, vec![check]))

@@ -94,7 +94,8 @@ pub trait SourceConfig: Send + Sync + 'static {
     /// Removes what [`open`](Self::open) has created for the pipeline, such as a replication slot. It gives
     /// a phrase for each thing that it removed.
     async fn release(&self, _context: &SourceContext) -> Result<Vec<String>> {
-        Err(Error::usage("the pipeline's source has no slot"))
+        Err(Error::usage("the pipeline's source does not use a slot")
+            .with_hint("if it once did, put its `from`, `table` and `cdc: true` back for this command"))
     }
 }
 
@@ -122,14 +123,14 @@ pub struct SourceContext {
     pub goal: Option<String>,
     /// Whether the user has asked for a full refresh. There is then no checkpoint.
     pub starts_over: bool,
-    /// The checkpoint that a full refresh has given up, as long as none has followed it.
-    pub abandoned: Option<String>,
     /// Text that differs for each sink, target and pipeline, from which to name a subscription.
     pub consumer: String,
     /// The target's key, if the strategy has a use for one. The names are those after the mapping.
     pub key: Vec<String>,
     /// The columns that the source must give even for a delete, named likewise.
     pub required: Vec<String>,
+    /// The source's part of the target's key, if the strategy has no use for one.
+    pub(crate) unused_key: Vec<String>,
     pub(crate) warnings: Arc<Mutex<Vec<String>>>,
 }
 

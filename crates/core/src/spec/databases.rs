@@ -1,7 +1,7 @@
 //! `source.from`: a database's URL, or its name in the project file.
 //!
-//! Whichever form the user wrote, the source's plugin gets a map of `url`, `password` and the `folder` from
-//! which a relative path starts.
+//! Whichever form the user wrote, the source's plugin gets a list: the URL, the password, and the folder from
+//! which a relative path starts. Unlike a map's, its parts are never named in a message.
 
 use std::path::Path;
 
@@ -53,7 +53,7 @@ fn address(from: &Json, project: &Project, folder: &Path) -> Result<Json> {
         true => (DatabaseSpec { url: text.to_owned(), password: None }, folder),
         false => (named(text, project)?, project.folder().unwrap_or(folder)),
     };
-    Ok(json!({"url": url, "password": password, "folder": folder.to_string_lossy()}))
+    Ok(json!([url, password, folder.to_string_lossy()]))
 }
 
 /// The database or, failing that, the sink that has this name. Only its variables need values.

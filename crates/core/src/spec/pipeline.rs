@@ -73,10 +73,11 @@ impl Pipeline {
 
     /// The circumstances in which its source is opened for the first time.
     pub fn source_context(&self, cancel: &CancellationToken) -> SourceContext {
-        let key = if self.intake.keyed { &self.target.primary_key[..] } else { &[] };
+        let (key, unused_key) = match self.intake.keyed {
+            true => (&self.target.primary_key[..], &[][..]),
+            false => (&[][..], &self.target.primary_key[..]),
+        };
         let required = key.iter().chain(self.intake.version()).chain(&self.intake.required);
-        let required =
-            required.filter(|name| !self.source.add.iter().any(|(added, _)| same_name(added, name)));
         SourceContext {
             folder: self.folder.clone(),
             spec: self.source.clone(),
@@ -84,12 +85,20 @@ impl Pipeline {
             google_tokens: None,
             select: self.select.clone(),
             key: key.to_vec(),
-            required: required.cloned().collect(),
+            required: self.not_added(required),
+            unused_key: self.not_added(unused_key.iter()),
             ..SourceContext::default()
         }
     }
 
-    /// The same, for its target in the sink that has the label `sink`.
+    fn not_added<'a>(&self, names: impl Iterator<Item = &'a String>) -> Vec<String> {
+        names
+            .filter(|name| !self.source.add.iter().any(|(added, _)| same_name(added, name)))
+            .cloned()
+            .collect()
+    }
+
+    /// Its [`source_context`](Self::source_context), for its target in the sink that has the label `sink`.
     pub(crate) fn source_context_for(&self, sink: &str, cancel: &CancellationToken) -> SourceContext {
         let consumer = format!("{sink}\n{}\n{}", self.target.table, self.name);
         SourceContext { consumer, ..self.source_context(cancel) }

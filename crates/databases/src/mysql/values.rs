@@ -36,7 +36,8 @@ pub(super) fn field(column: &Column) -> Field {
             let scale = u32::from(column.decimals());
             let precision =
                 column.column_length().saturating_sub(u32::from(scale > 0) + u32::from(!is_unsigned));
-            ColumnType::decimal(precision, scale).unwrap_or(ColumnType::String)
+            let Some(ty) = ColumnType::decimal(precision, scale) else { return as_text(column, "DECIMAL") };
+            ty
         }
         MyType::MYSQL_TYPE_DATE | MyType::MYSQL_TYPE_NEWDATE => ColumnType::Date,
         MyType::MYSQL_TYPE_TIME => ColumnType::Time,
@@ -44,12 +45,22 @@ pub(super) fn field(column: &Column) -> Field {
         MyType::MYSQL_TYPE_TIMESTAMP => ColumnType::Timestamp,
         MyType::MYSQL_TYPE_JSON => ColumnType::Json,
         MyType::MYSQL_TYPE_NULL => ColumnType::String,
+        _ if column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG) => {
+            return as_text(column, "ENUM");
+        }
         _ if column.character_set() == BINARY => {
             return Field::new(column.name_str(), ColumnType::Bytes, Encoding::BYTES);
         }
         _ => ColumnType::String,
     };
     Field::new(column.name_str(), ty, Encoding::Text)
+}
+
+fn as_text(column: &Column, foreign_type: &str) -> Field {
+    Field {
+        foreign_type: Some(foreign_type.into()),
+        ..Field::new(column.name_str(), ColumnType::String, Encoding::Text)
+    }
 }
 
 fn bits(cell: &[u8], ty: &ColumnType) -> Value {

@@ -61,7 +61,10 @@ impl Session for PostgresSession {
     }
 
     async fn download(self: Box<Self>, request: Request, spool: Writer) -> Result<Vec<Field>> {
-        self.0.copy(&Postgres::download(&request)?, spool).await.map(|()| request.fields)
+        let sql = Postgres::download(&request)?;
+        // Only planning locks a table's partitions, and within `COPY` that would come after the snapshot.
+        self.0.execute_typed(&format!("EXPLAIN {sql}"), &[]).await.map_err(failed)?;
+        self.0.copy(&sql, spool).await.map(|()| request.fields)
     }
 }
 

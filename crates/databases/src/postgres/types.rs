@@ -54,7 +54,9 @@ pub(super) fn as_printed(column: &Described) -> Field {
         ColumnType::Bytes => Encoding::Own(array::decode_hex),
         _ => Encoding::Text,
     };
-    Field::new(&column.name, ty, encoding)
+    let is_text = matches!(column.ty, Type::TEXT | Type::VARCHAR | Type::BPCHAR | Type::NAME);
+    let foreign_type = (ty == ColumnType::String && !is_text).then(|| column.ty.name().to_owned());
+    Field { foreign_type, ..Field::new(&column.name, ty, encoding) }
 }
 
 fn ours(ty: &Type, modifier: i32) -> ColumnType {

@@ -30,7 +30,8 @@ struct Checkpoint {
 pub(in crate::run) struct LastCheckpoint {
     /// The number of the commit that stored it.
     pub commit: u64,
-    pub value: String,
+    /// `None` once a full refresh has given it up, so that only its overlap is left to remove.
+    pub value: Option<String>,
     pub overlap: Vec<u64>,
 }
 
@@ -48,7 +49,7 @@ pub(in crate::run) fn stored_checkpoint(pipeline: &Pipeline, value: &str, has_ov
     .to_string()
 }
 
-/// The pipeline's newest checkpoint, even a forgotten one, unless a source of another type wrote it.
+/// The pipeline's newest checkpoint.
 pub(in crate::run) async fn last_checkpoint(
     sink: &mut dyn Sink,
     ledger: &Ledger,
@@ -56,6 +57,9 @@ pub(in crate::run) async fn last_checkpoint(
     ownership: &Ownership,
 ) -> Result<Option<LastCheckpoint>> {
     let Some(record) = newest_record(sink, ledger, ownership).await? else { return Ok(None) };
+    if ownership.has_forgotten(record.number) {
+        return Ok(Some(LastCheckpoint { commit: record.number, value: None, overlap: Vec::new() }));
+    }
     let stored: Checkpoint =
         serde_json::from_str(record.checkpoint.as_deref().unwrap_or_default()).map_err(|cause| {
             Error::refused(format!("the checkpoint in the run record {} is damaged: {cause}", record.number))
@@ -63,24 +67,33 @@ pub(in crate::run) async fn last_checkpoint(
                 .caused_by(cause)
         })?;
     if stored.source_type != source_type(pipeline) {
-        return Ok(None);
+        return if ownership.assumed.is_empty() {
+            Err(of_another_type(&stored.source_type))
+        } else {
+            Ok(None)
+        };
     }
     // Going on from another source's checkpoint would skip rows, and starting afresh might repeat them.
     let author = &ownership.author;
     let reads_alike = record.author(author).is_some_and(|writer| writer.reads_like(author));
-    if ownership.assumed.is_empty()
-        || ownership.has_forgotten(record.number)
-        || (ownership.assumed.len() == 1 && reads_alike)
-    {
+    if ownership.assumed.is_empty() || (ownership.assumed.len() == 1 && reads_alike) {
         let overlap =
             if stored.has_overlap { read_overlap(sink, ledger, record.number).await? } else { Vec::new() };
-        return Ok(Some(LastCheckpoint { commit: record.number, value: stored.value, overlap }));
+        return Ok(Some(LastCheckpoint { commit: record.number, value: Some(stored.value), overlap }));
     }
     let (new, old) = (quoted(&author.name), quoted(record.pipeline()));
     Err(Error::refused(format!(
         "{new} has a new name, and another source or folder, so it cannot tell whether the checkpoint of {old} is its own"
     ))
     .with_hint("give it `renamed_from` with its earlier name or, if it has none, `renamed_from: []`"))
+}
+
+/// Starting afresh beside the stored rows would double them, or keep those that have been deleted since.
+fn of_another_type(old: &str) -> Error {
+    Error::refused(format!("the pipeline's checkpoint is from a source of another type, {}", quoted(old))).with_hint(
+        "run with --full-refresh or, to keep the rows and read the new source from its start, give the pipeline a \
+         new `name` and `renamed_from: []`",
+    )
 }
 
 async fn newest_record(

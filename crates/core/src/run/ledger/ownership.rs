@@ -47,7 +47,7 @@ impl Ownership {
         self.inherited.forgotten_until.map(|last| !is_until(last))
     }
 
-    pub(in crate::run) fn has_forgotten(&self, commit: u64) -> bool {
+    pub(super) fn has_forgotten(&self, commit: u64) -> bool {
         self.inherited.forgotten_until.is_some_and(|last| commit <= last)
     }
 

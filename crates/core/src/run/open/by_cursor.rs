@@ -6,9 +6,8 @@ use async_trait::async_trait;
 
 use super::in_sink::staged;
 use crate::{
-    Error, Result,
-    data::{Bound, Column, ColumnType, Row, Value, record_batch},
-    error::quoted,
+    Result,
+    data::{Column, ColumnType, Row, Value, record_batch},
     plan::{Aggregate, Expr, JoinKind, Query, SortKey, WindowFunction, col, lit},
     run::{
         context::{one_batch, staging_name},
@@ -22,7 +21,7 @@ use crate::{
 };
 
 const CURSOR: &str = "_ml_cursor";
-/// A sink's hash has 32 bits, too few to tell rows apart, so a second is made of the row and the first.
+/// A sink's hash has 32 bits, too few to tell rows apart, so a second is made with one value twice.
 const HIGH: &str = "_ml_high";
 const LOW: &str = "_ml_low";
 /// A row's number among those that are the same.
@@ -55,35 +54,25 @@ pub(super) async fn new_rows(
     let read = staged(sink, &select).await?;
     let names: Vec<String> = read.columns().iter().map(|column| column.name.clone()).collect();
     let column = &read.columns()[cursor.place_in(names.iter())?];
-    check_is_no_uuid(column)?;
     let window = cursor.window(column)?;
     let value = window.column().renamed(CURSOR);
     let placed = read.clone().with(value.clone(), Expr::Cast(column.name.clone(), value));
 
-    let (greatest, null_rows) = extent(sink, placed.clone(), &window).await?;
+    let (greatest, [all_rows, null_rows]) = extent(sink, placed.clone(), &window).await?;
     let read_again = match window.next_start(greatest.as_ref()) {
         Some(start) => placed.filter(col(CURSOR).at_least(lit(start)).or(col(CURSOR).is_null())),
         None => placed,
     };
-    let overlap = hashes(sink, read_again, &names).await?;
+    let columns = named(&names, window.identifying(&names));
+    let overlap = hashes(sink, read_again, &columns).await?;
     let rows = match window.hashed_before(&names) {
-        Some(places) => {
-            let hashed: Vec<String> = places.into_iter().map(|at| names[at].clone()).collect();
-            without(sink, read, &hashed, &context.overlap).await?
-        }
+        Some(places) => without(sink, read, &named(&names, places), &context.overlap).await?,
         None => read,
     };
     let new_rows = count_rows(sink, rows.clone()).await?;
-    let reading = Reading { greatest, new_rows, null_rows, overlap: overlap.len(), columns: names };
-    Ok(window.finish(reading).map(|checkpoint| NewRows { rows, checkpoint, overlap }))
-}
-
-fn check_is_no_uuid(column: &Column) -> Result<()> {
-    if column.native.iter().any(|native| native.bounds.contains(&Bound::Uuid)) {
-        return Err(Error::refused(format!("the cursor {} is a UUID", quoted(&column.name)))
-            .with_hint("if its values only grow, convert it to text in `sql`"));
-    }
-    Ok(())
+    let known_rows = all_rows.saturating_sub(new_rows);
+    let reading = Reading { greatest, new_rows, known_rows, null_rows, overlap: overlap.len(), columns };
+    Ok(window.finish(reading, &names).map(|checkpoint| NewRows { rows, checkpoint, overlap }))
 }
 
 struct SinkWriters<'a> {
@@ -103,8 +92,8 @@ impl Writers for SinkWriters<'_> {
     }
 }
 
-/// The greatest value that may move the cursor, and the number of rows with none.
-async fn extent(sink: &mut dyn Sink, rows: Query, window: &Window) -> Result<(Option<Value>, u64)> {
+/// The greatest value that may move the cursor, the number of rows, and of those with no value.
+async fn extent(sink: &mut dyn Sink, rows: Query, window: &Window) -> Result<(Option<Value>, [u64; 2])> {
     let counted = match (window.now(), &window.column().ty) {
         (Some(now), _) => lit(now.clone()).at_least(col(CURSOR)),
         // Some engines sort NaN above it.
@@ -116,10 +105,18 @@ async fn extent(sink: &mut dyn Sink, rows: Query, window: &Window) -> Result<(Op
             window.column().renamed("_ml_greatest"),
             Aggregate::Max(counted.then_else(col(CURSOR), lit(Value::Null))),
         ),
+        (number("_ml_rows"), Aggregate::Count),
         (number("_ml_nulls"), Aggregate::Sum(col(CURSOR).is_null().then_else(lit(1), lit(0)))),
     ];
     let row = fetch(sink, rows.aggregate(&[], figures)).await?.concat();
-    Ok((row.first().cloned().filter(|value| *value != Value::Null), row.get(1).map_or(0, count_in)))
+    Ok((
+        row.first().cloned().filter(|value| *value != Value::Null),
+        [1, 2].map(|at| row.get(at).map_or(0, count_in)),
+    ))
+}
+
+fn named(names: &[String], places: Vec<usize>) -> Vec<String> {
+    places.into_iter().map(|at| names[at].clone()).collect()
 }
 
 fn number(name: &str) -> Column {
@@ -127,8 +124,8 @@ fn number(name: &str) -> Column {
 }
 
 fn with_hash(rows: Query, columns: &[String]) -> Query {
-    let and_high = [&[HIGH.to_owned()], columns].concat();
-    rows.with(number(HIGH), Expr::Hash(columns.to_vec())).with(number(LOW), Expr::Hash(and_high))
+    let otherwise = columns.first().into_iter().chain(columns).cloned().collect();
+    rows.with(number(HIGH), Expr::Hash(columns.to_vec())).with(number(LOW), Expr::Hash(otherwise))
 }
 
 async fn hashes(sink: &mut dyn Sink, rows: Query, columns: &[String]) -> Result<Vec<u64>> {

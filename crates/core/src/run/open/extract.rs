@@ -47,10 +47,8 @@ pub(super) async fn extract(
     if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.follows == follows) {
         return Ok(earlier.clone());
     }
-    match last {
-        Some(last) if ownership.has_forgotten(last.commit) => context.abandoned = Some(last.value),
-        Some(last) => (context.checkpoint, context.overlap) = (Some(last.value), last.overlap.into()),
-        None => {}
+    if let Some(last) = last {
+        (context.checkpoint, context.overlap) = (last.value, last.overlap.into());
     }
     (context.only_looks, context.starts_over, context.goal) =
         (run.only_plans, load.full_refresh, load.goal.clone());

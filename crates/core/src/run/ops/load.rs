@@ -30,8 +30,8 @@ pub(in crate::run) async fn load(run: &Run<'_>, sink: &mut dyn Sink, load: &Load
     load.check(run.pipeline)?;
     let mut report = drive(run, sink, load).await?;
     if report.outcome == Outcome::Applied {
-        let warnings =
-            [tell_source(run, report.checkpoint.clone()).await, replaced_files(run.pipeline, &report)];
+        let replaced = replaced_files(run.pipeline, &report).filter(|_| !load.full_refresh);
+        let warnings = [tell_source(run, report.checkpoint.clone()).await, replaced];
         report.warnings.extend(warnings.into_iter().flatten());
     }
     Ok(report)

@@ -22,7 +22,7 @@ pub(in crate::run) async fn release_source(
     let relations = find_relations(sink, pipeline).await?;
     let ledger = inspect(sink, pipeline, relations).await?.ledger;
     let ownership = ownership(sink, &ledger, pipeline, &BTreeSet::new()).await?;
-    let checkpoint = last_checkpoint(sink, &ledger, pipeline, &ownership).await?.map(|last| last.value);
+    let checkpoint = last_checkpoint(sink, &ledger, pipeline, &ownership).await?.and_then(|last| last.value);
     let context = SourceContext { checkpoint, ..pipeline.source_context_for(&sink.label(), cancel) };
     cancel.run_until_cancelled(source.release(&context)).await.ok_or_else(Error::interrupted)?
 }

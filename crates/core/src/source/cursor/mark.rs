@@ -49,7 +49,7 @@ impl Mark {
     pub(super) fn check_is_for(&self, cursor: &str, table: Option<&str>) -> Result<()> {
         let (key, old) = match (&self.table, table) {
             _ if !same_name(&self.cursor, cursor) => ("cursor", &self.cursor),
-            (Some(old), Some(new)) if !is_same_table(old, new) => ("table", old),
+            (Some(old), Some(new)) if !same_name(old, new) => ("table", old),
             _ => return Ok(()),
         };
         Err(Error::refused(format!("`source.{key}` was {} when the cursor was stored", quoted(old)))
@@ -61,9 +61,4 @@ impl Mark {
         let start = Value::parse(self.start.as_deref()?, &column.ty)?;
         Some((column, start))
     }
-}
-
-/// A schema that is added or left out is taken for the default one.
-fn is_same_table(a: &str, b: &str) -> bool {
-    a.rsplit('.').zip(b.rsplit('.')).all(|(a, b)| same_name(a, b))
 }

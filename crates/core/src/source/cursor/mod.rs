@@ -74,11 +74,12 @@ impl Cursor {
 
     /// Refuses a `column` that cannot be a cursor, or not one with this `lookback`.
     pub fn check_type(&self, column: &Column) -> Result<()> {
-        check_type(column, self.context.spec.lookback)
+        check_is_plain_text(column).and_then(|()| check_type(column, self.context.spec.lookback))
     }
 
     /// What to read, now that the cursor is known to be `column`.
     pub fn window(self, column: &Column) -> Result<Window> {
+        check_is_plain_text(column)?;
         // Text is what a column with no declared type and no value is taken for.
         let (ty, start) = match self.start() {
             None => (column.ty.clone(), None),
@@ -96,6 +97,20 @@ impl Cursor {
 
 fn table_of(context: &SourceContext) -> Option<&str> {
     if let Some(Select::Table(name)) = &context.select { Some(name) } else { None }
+}
+
+/// A type that merely travels as text, such as a long number or a UUID, does not grow as its text does.
+fn check_is_plain_text(Column { name, ty, native }: &Column) -> Result<()> {
+    let Some(native) = native.as_ref().filter(|_| *ty == ColumnType::String) else { return Ok(()) };
+    if ["char", "text"].iter().any(|word| native.name.to_lowercase().contains(word)) {
+        return Ok(());
+    }
+    Err(Error::refused(format!(
+        "the cursor {} is of the type {}, whose order is not known",
+        quoted(name),
+        quoted(&native.name)
+    ))
+    .with_hint("convert it in `sql`: to an integer, a time or, if its text only grows, to text"))
 }
 
 fn check_type(Column { name, ty, .. }: &Column, lookback: Option<Lookback>) -> Result<()> {

@@ -5,6 +5,7 @@ use mergeline_core::{
     data::same_name,
     quoted,
     source::{Mapping, SourceContext},
+    spec::OnBadRow,
 };
 use tokio_postgres::types::Type;
 
@@ -100,7 +101,11 @@ impl Changes {
         if let Some(old) = &left {
             self.write(old, true, positions)?;
         }
-        if left.is_none() && !self.context.key.is_empty() {
+        // The runner has the key's earlier value, unless that change went to quarantine.
+        if left.is_none()
+            && !self.context.key.is_empty()
+            && self.context.spec.on_bad_row != OnBadRow::Quarantine
+        {
             return self.write(&new, false, positions);
         }
         let found = self.looked_up(&new).await?;
@@ -114,6 +119,8 @@ impl Changes {
 
     /// For each of `cells` that is unchanged, the value that the table has now.
     async fn looked_up(&mut self, cells: &[Cell<'_>]) -> Result<Vec<Option<String>>> {
+        // The rest of the replica identity may have changed again since, while the row kept its key.
+        let goes_by_key = self.columns.iter().any(|column| column.is_key);
         let (mut gaps, mut wanted, mut identity) = (Vec::new(), Vec::new(), Vec::new());
         for (at, (column, cell)) in
             self.columns.iter().zip(cells).enumerate().filter(|(_, (column, _))| column.is_current)
@@ -124,7 +131,9 @@ impl Changes {
                     gaps.push(at);
                     wanted.push(field.name.as_str());
                 }
-                Cell::Value(value) if column.is_identity => identity.push((field.name.as_str(), *value)),
+                Cell::Value(value) if column.is_key || (column.is_identity && !goes_by_key) => {
+                    identity.push((field.name.as_str(), *value))
+                }
                 _ => {}
             }
         }

@@ -8,13 +8,13 @@ use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 use mergeline_core::{
     Result,
     sink::Select,
-    source::{Extract, Mapping, SourceContext},
+    source::{Extract, SourceContext},
 };
 use tokio_postgres::types::{PgLsn, Type};
 
 use super::{
     position::{Lsn, Position, Snapshot, position_text},
-    publication::Publication,
+    publication::{Entry, Publication},
     slot::{Slot, end_of_log},
     table::{Table, with_own_fields},
 };
@@ -53,8 +53,8 @@ pub(super) async fn take(
     publication: &Publication,
     context: &SourceContext,
 ) -> Result<Extract> {
-    let (entry_id, lsn) = match context.only_looks {
-        true => publication.missing_statement(&client, &table).await.map(|_| (0, 0))?,
+    let (entry, lsn) = match context.only_looks {
+        true => publication.missing_statement(&client, &table).await.map(|_| Default::default())?,
         false => tokio::select! {
             subscribed = subscribe(&client, &table, slot, publication) => subscribed?,
             never = report_wait() => match never {},
@@ -72,14 +72,12 @@ pub(super) async fn take(
         publication: publication.name.clone(),
         lsn,
         table_id: table.id,
-        entry_id,
-        columns: columns.iter().map(|column| column.name.clone()).collect(),
+        entry_id: entry.id,
+        publication_version: entry.publication_version,
+        columns: table.definitions.clone(),
         copied: Some(snapshot),
     };
-    table
-        .generated_warning(&Mapping::of(&context.spec))
-        .into_iter()
-        .for_each(|warning| context.warn(warning));
+    table.first_warnings(context).for_each(|warning| context.warn(warning));
 
     let fields = with_own_fields(columns.iter().map(copied).collect(), context)?;
     let (values, relation) =
@@ -90,22 +88,22 @@ pub(super) async fn take(
         .with_checkpoint(position.to_text()))
 }
 
-/// Makes the publication and the slot. Gives the id of the table's entry, and a place in the log before which
+/// Makes the publication and the slot. Gives the table's entry, and a place in the log before which
 /// every transaction is visible by now, and after which every change is published.
 async fn subscribe(
     client: &Client,
     table: &Table,
     slot: &Slot,
     publication: &Publication,
-) -> Result<(u32, Lsn)> {
+) -> Result<(Entry, Lsn)> {
     // A slot cannot read log from before its publication.
-    let entry_id = publication.ensure(client, table, &slot.statements(client).await?).await?;
+    let entry = publication.ensure(client, table, &slot.statements(client).await?).await?;
     let confirmed = slot.ensure(client).await?;
     outwait_writers(client).await?;
     let lsn = end_of_log(client).await?.max(confirmed);
     // A commit is in the log a moment before others see it.
     outwait_writers(client).await?;
-    Ok((entry_id, lsn))
+    Ok((entry, lsn))
 }
 
 async fn report_wait() -> Infallible {

@@ -1,5 +1,5 @@
-//! Long values that the log leaves out, and that the target has no row to take from: those of a row whose key has
-//! changed, and all of them where the strategy has no key.
+//! Long values that the log leaves out, and that the target may have no row to take from: those of a row whose key has
+//! changed, and all of them where the strategy has no key or bad rows go to quarantine.
 //!
 //! They are read from the table as it is now. If that is newer than the change, the log has the later change too.
 

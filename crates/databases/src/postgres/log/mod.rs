@@ -5,6 +5,7 @@
 
 mod changes;
 mod first_copy;
+mod identity;
 mod lookup;
 mod message;
 mod peek;
@@ -28,10 +29,10 @@ use serde::{Deserialize, Deserializer, de};
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::{
-    position::Position,
+    position::{DELETED, Position},
     publication::Publication,
     slot::Slot,
-    table::{DELETED, Table},
+    table::Table,
 };
 use super::client::{Client, failed};
 use crate::{address::Address, engines::Database};
@@ -113,16 +114,20 @@ impl SourceConfig for LogSource {
         let table = Table::inspect(&client, &self.table, context).await?;
         let (slot, publication) = self.names(&client, context).await?;
         let Some(position) = context.checkpoint.as_deref().map(Position::parse).transpose()? else {
+            slot.warning_of_others(&client, &self.slot_prefix())
+                .await?
+                .into_iter()
+                .for_each(|warning| context.warn(warning));
             return first_copy::take(client, table, &slot, &publication, context).await.map(Some);
         };
         let backlog = slot.check_reaches(&client, position.lsn).await?;
         backlog.warning(&slot, self.warn_wal_mb).into_iter().for_each(|warning| context.warn(warning));
-        publication.check_unchanged(&client, &table, &position).await?;
+        let publication_version = publication.check_unchanged(&client, &table, &position, context).await?;
         if !context.only_looks {
             // A crash may have come between the last commit and this.
             slot.advance(&client, position.lsn).await?;
         }
-        let position = Position { slot: slot.name.clone(), ..position };
+        let position = Position { slot: slot.name.clone(), publication_version, ..position };
         peek::changes(client, &self.from, table, position, self.max_changes.get(), context).await
     }
 
@@ -176,11 +181,7 @@ impl LogSource {
     /// The names that the user gave, or else those in use, or else new ones. A new one is the same on every
     /// attempt, so that a first run which fails leaves no second slot behind.
     async fn names(&self, client: &Client, context: &SourceContext) -> Result<(Slot, Publication)> {
-        let used = context
-            .checkpoint
-            .as_ref()
-            .or(context.abandoned.as_ref())
-            .and_then(|text| Position::parse(text).ok());
+        let used = context.checkpoint.as_deref().and_then(|text| Position::parse(text).ok());
         let (slot, publication) = match used {
             Some(Position { slot, publication, .. }) => (slot, Some(publication)),
             None => (self.new_slot_name(client, &context.consumer).await?, None),
@@ -194,9 +195,13 @@ impl LogSource {
     async fn new_slot_name(&self, client: &Client, consumer: &str) -> Result<String> {
         let row = client.query_typed_one("SELECT current_database()::text", &[]).await.map_err(failed)?;
         let hash = xxh3_64(format!("{consumer}\n{}", row.try_get::<_, &str>(0).map_err(failed)?).as_bytes());
+        Ok(format!("{}{:012x}", self.slot_prefix(), hash >> 16))
+    }
+
+    fn slot_prefix(&self) -> String {
         let table: String =
             self.table.to_lowercase().replace(|c| !is_for_slot_name(c), "_").chars().take(36).collect();
-        Ok(format!("{OWN_PREFIX}{table}_{:012x}", hash >> 16))
+        format!("{OWN_PREFIX}{table}_")
     }
 }
 

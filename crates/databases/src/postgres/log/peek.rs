@@ -71,8 +71,7 @@ pub(super) async fn changes(
     }
     let columns = table.columns(&client).await?;
     let fields = with_own_fields(columns.iter().map(as_printed).collect(), context)?;
-    let warning = table.new_column_warning(&position.columns, &fields[..columns.len()]);
-    warning.into_iter().for_each(|warning| context.warn(warning));
+    table.drift_warnings(&position.columns, context).for_each(|warning| context.warn(warning));
 
     let (peek, lookup, own) = (
         Peek { position: position.clone(), goal, limit },
@@ -87,12 +86,7 @@ pub(super) async fn changes(
 
     let lsn = found.end.max(if found.is_cut_short { position.lsn } else { goal });
     let copied = position.copied.filter(|copied| lsn < copied.until);
-    let next = Position {
-        lsn,
-        copied,
-        columns: columns.into_iter().map(|column| column.name).collect(),
-        ..position
-    };
+    let next = Position { lsn, copied, columns: table.definitions, ..position };
     let is_kept = (0..found.spooled).map(|row| found.rows.contains(&row)).collect();
     let rows = Spooled::new(table.name, found.fields, download.into_spool()).keeping(is_kept);
     let extract = Extract::new(Arc::new(rows)).with_checkpoint(next.to_text());

@@ -1,9 +1,15 @@
 //! The checkpoint of the log. It is a stored format.
 
+use std::collections::BTreeMap;
+
 use mergeline_core::Result;
 use serde::{Deserialize, Serialize};
 
 use super::refusals::lost;
+
+/// The columns that say what a row of the log is.
+pub(super) const DELETED: &str = "_deleted";
+pub(super) const POSITION: &str = "_position";
 
 /// A place in the log, in bytes from its start.
 pub(super) type Lsn = u64;
@@ -17,8 +23,10 @@ pub(super) struct Position {
     /// The ids of the table and of its entry in the publication. With a new one, changes have gone unpublished.
     pub table_id: u32,
     pub entry_id: u32,
-    /// The table's columns, by which a new one is noticed.
-    pub columns: Vec<String>,
+    /// It differs once the publication has been altered.
+    pub publication_version: String,
+    /// The table's columns, each with its number and its type, by which a change to one is noticed.
+    pub columns: BTreeMap<String, String>,
     /// What the first copy saw, for as long as the log may hold some of it.
     pub copied: Option<Snapshot>,
 }

@@ -1,6 +1,6 @@
 //! The publication, which says whose changes a slot gives.
 
-use mergeline_core::{Error, Result, quoted};
+use mergeline_core::{Error, Result, quoted, source::SourceContext};
 use tokio_postgres::types::Type;
 
 use super::{
@@ -17,14 +17,14 @@ use crate::{
 };
 
 /// The id of the table's entry, or of the publication if that takes tables wholesale. Then whether it has the
-/// table, all four operations, all rows and columns, and partitions under their table's name. Older servers have
+/// table, all four operations, all rows and columns, and partitions under their table's name, and its version. Older servers have
 /// no filters, so those are looked for in JSON.
 const PUBLICATION: &str = "
     SELECT coalesce(entry.oid, publication.oid),
         entry.oid IS NOT NULL OR EXISTS (SELECT FROM pg_get_publication_tables($1) AS listed WHERE listed.relid = $2),
         pubinsert AND pubupdate AND pubdelete AND pubtruncate,
         coalesce(to_jsonb(entry) ->> 'prqual', to_jsonb(entry) ->> 'prattrs') IS NULL,
-        pubviaroot
+        pubviaroot, publication.xmin::text
     FROM pg_publication AS publication
     LEFT JOIN pg_publication_rel AS entry ON prpubid = publication.oid AND prrelid = $2
     WHERE pubname = $1";
@@ -38,8 +38,16 @@ pub(super) struct Publication {
 enum State {
     Missing,
     LacksTable,
-    /// It has the table, under the entry with this id.
-    Ready(u32),
+    /// It would not give all changes. The problem, and what to put after `ALTER PUBLICATION name`.
+    Unfit(&'static str, String),
+    Ready(Entry),
+}
+
+/// A table's place in a publication.
+#[derive(Default)]
+pub(super) struct Entry {
+    pub id: u32,
+    pub publication_version: String,
 }
 
 impl Publication {
@@ -47,23 +55,21 @@ impl Publication {
         let row =
             client.query_typed_opt(PUBLICATION, &[(&self.name, Type::TEXT), (&table.id, Type::OID)]).await;
         let Some(row) = row.map_err(failed)? else { return Ok(State::Missing) };
-        let (problem, remedy): (_, String) = match (row.get(1), row.get(2), row.get(3), row.get(4)) {
-            (_, _, _, false) if table.is_partitioned => (
+        Ok(match (row.get(1), row.get(2), row.get(3), row.get(4)) {
+            (_, _, _, false) if table.is_partitioned => State::Unfit(
                 "publishes partitions under their own names",
                 "SET (publish_via_partition_root = true)".into(),
             ),
-            (false, ..) => return Ok(State::LacksTable),
-            (_, false, _, _) => (
+            (false, ..) => State::LacksTable,
+            (_, false, _, _) => State::Unfit(
                 "leaves out some kinds of change",
                 "SET (publish = 'insert, update, delete, truncate')".into(),
             ),
-            (_, _, false, _) => ("leaves out rows or columns", format!("SET TABLE {}", table.sql())),
-            _ => return Ok(State::Ready(row.get(0))),
-        };
-        Err(Error::refused(format!("the publication {} {problem}", quoted(&self.name))).with_hint(format!(
-            "name another in `source.publication` or, if nothing else relies on it, run `ALTER PUBLICATION {} {remedy}`",
-            self.sql()
-        )))
+            (_, _, false, _) => {
+                State::Unfit("leaves out rows or columns", format!("SET TABLE {}", table.sql()))
+            }
+            _ => State::Ready(Entry { id: row.get(0), publication_version: row.get(5) }),
+        })
     }
 
     fn sql(&self) -> String {
@@ -75,6 +81,9 @@ impl Publication {
         let (name, sql) = (self.sql(), table.sql());
         match self.state(client, table).await? {
             State::Ready(_) => Ok(None),
+            State::Unfit(problem, remedy) => Err(Error::refused(format!("the publication {} {problem}", quoted(&self.name))).with_hint(format!(
+                "name another in `source.publication` or, if nothing else relies on it, run `ALTER PUBLICATION {name} {remedy}`"
+            ))),
             State::Missing => Ok(Some(format!(
                 "CREATE PUBLICATION {name} FOR TABLE {sql} WITH (publish_via_partition_root = true)"
             ))),
@@ -88,9 +97,9 @@ impl Publication {
         }
     }
 
-    /// Has it publish `table`, and gives the id of that entry. `next` are the statements that an administrator
+    /// Has it publish `table`, and gives that entry. `next` are the statements that an administrator
     /// would have to run too.
-    pub(super) async fn ensure(&self, client: &Client, table: &Table, next: &[String]) -> Result<u32> {
+    pub(super) async fn ensure(&self, client: &Client, table: &Table, next: &[String]) -> Result<Entry> {
         if let Some(statement) = self.missing_statement(client, table).await?
             && let Err(error) = client.batch_execute(&statement).await
             && !exists_already(&error)
@@ -98,28 +107,35 @@ impl Publication {
             return Err(needs_administrator(error, &[&[statement], next].concat()));
         }
         match self.state(client, table).await? {
-            State::Ready(entry_id) => Ok(entry_id),
+            State::Ready(entry) => Ok(entry),
             _ => Err(Error::fatal(format!("the publication {} has vanished", quoted(&self.name)))),
         }
     }
 
-    /// Refuses to go on from `position` if `table` may have gone unpublished since.
+    /// Refuses to go on from `position` if changes to `table` have gone unpublished since, and warns if they may
+    /// have. Gives the publication's version.
     pub(super) async fn check_unchanged(
         &self,
         client: &Client,
         table: &Table,
         position: &Position,
-    ) -> Result<()> {
+        context: &SourceContext,
+    ) -> Result<String> {
         let (name, table_name) = (quoted(&self.name), quoted(&table.name));
-        match self.state(client, table).await? {
+        let entry = match self.state(client, table).await? {
             _ if table.id != position.table_id => {
-                Err(lost(format!("{table_name} is not the table that was copied")))
+                return Err(lost(format!("{table_name} is not the table that was copied")));
             }
-            State::Ready(entry_id) if entry_id == position.entry_id && self.name == position.publication => {
-                Ok(())
+            State::Ready(entry) if entry.id == position.entry_id && self.name == position.publication => {
+                entry
             }
-            _ => Err(lost(format!("the publication {name} has not had {table_name} all along"))),
+            State::Unfit(problem, _) => return Err(lost(format!("the publication {name} now {problem}"))),
+            _ => return Err(lost(format!("the publication {name} has not had {table_name} all along"))),
+        };
+        if entry.publication_version != position.publication_version {
+            context.warn(format!("the publication {name} was altered; if it left out any changes meanwhile, run with --full-refresh"));
         }
+        Ok(entry.publication_version)
     }
 
     /// Drops it if it is Mergeline's and is there, and says whether that was so.

@@ -20,7 +20,8 @@ pub(super) fn needs_administrator(error: tokio_postgres::Error, statements: &[St
         Some(&SqlState::INSUFFICIENT_PRIVILEGE | &SqlState::READ_ONLY_SQL_TRANSACTION)
     );
     match is_forbidden {
-        true => failed(error).with_hint(format!("have an administrator run: {};", statements.join("; "))),
+        true => failed(error)
+            .with_hint(format!("have an administrator run these, one at a time: {};", statements.join("; "))),
         false => failed(error),
     }
 }

@@ -102,6 +102,22 @@ impl Slot {
         }
     }
 
+    /// A pipeline that was moved, or whose first run failed, may have left a slot behind. Its name starts with `prefix`.
+    pub(super) async fn warning_of_others(&self, client: &Client, prefix: &str) -> Result<Option<String>> {
+        let sql = "SELECT string_agg(slot_name, ', ') FROM pg_replication_slots \
+                   WHERE database = current_database() AND left(slot_name, -12) = $1 AND slot_name <> $2";
+        let row = client
+            .query_typed_one(sql, &[(&prefix, Type::TEXT), (&self.name, Type::TEXT)])
+            .await
+            .map_err(failed)?;
+        Ok(row.get::<_, Option<&str>>(0).map(|names| {
+            format!(
+                "the table has other slots, for each of which the source keeps its log: {names}; drop any that no \
+                 pipeline reads with pg_drop_replication_slot"
+            )
+        }))
+    }
+
     /// What an administrator would run, so that the role can use a slot of this name.
     pub(super) async fn statements(&self, client: &Client) -> Result<Vec<String>> {
         let role = "SELECT quote_ident(rolname) FROM pg_roles WHERE rolname = current_user AND NOT (rolsuper OR rolreplication)";
@@ -124,10 +140,12 @@ impl Slot {
                 Some(State { confirmed: Some(lsn), .. }) => return Ok(lsn),
                 Some(_) => tokio::time::sleep(POLL).await,
                 None => match client.batch_execute(&self.creation()).await {
-                    Err(error) if !exists_already(&error) => {
-                        return Err(needs_administrator(error, &statements));
-                    }
-                    _ => {}
+                    Ok(()) => tracing::info!(
+                        "made the slot {}; the source keeps its log for it until `mergeline drop-slot`",
+                        quoted(&self.name)
+                    ),
+                    Err(error) if exists_already(&error) => {}
+                    Err(error) => return Err(needs_administrator(error, &statements)),
                 },
             }
         }

@@ -1,5 +1,7 @@
 //! The source's table, as far as its log is concerned.
 
+use std::collections::BTreeMap;
+
 use mergeline_core::{
     Error, Result,
     data::{ColumnType, same_name},
@@ -9,6 +11,10 @@ use mergeline_core::{
 };
 use tokio_postgres::types::Type;
 
+use super::{
+    identity,
+    position::{DELETED, POSITION},
+};
 use crate::{
     field::{Encoding, Field, apply_mapping},
     postgres::{
@@ -19,32 +25,24 @@ use crate::{
     syntax::Syntax,
 };
 
-pub(super) const DELETED: &str = "_deleted";
-pub(super) const POSITION: &str = "_position";
-
-/// The table's id and kind, whether it is logged, and whether others inherit from it. Then its generated
-/// columns, and those that may have a value in rows that are older than they are.
+/// The table's id and kind, whether it is logged, and whether others inherit from it. Then its generated columns,
+/// those that may have a value in rows that are older than they are, and the names and definitions of all.
 const TABLE: &str = "
     SELECT class.oid, relkind::text, relpersistence = 'p', EXISTS (SELECT FROM pg_inherits WHERE inhparent = class.oid),
-        ARRAY (SELECT attname::text FROM pg_attribute WHERE attrelid = class.oid AND attgenerated <> ''),
-        ARRAY (SELECT attname::text FROM pg_attribute WHERE attrelid = class.oid
-            AND (atthasdef OR atthasmissing OR attnotnull))
-    FROM pg_class AS class WHERE class.oid = to_regclass($1)";
-
-/// The table, or each of its partitions, with whether its replica identity is the whole row, or else its columns.
-const IDENTITIES: &str = "
-    SELECT class.oid::regclass::text, relreplident = 'f', ARRAY (
-        SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[:indnkeyatts - 1])
-        WHERE indrelid = class.oid AND indisvalid AND indimmediate
-            AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)
-    FROM pg_class AS class
-    WHERE relkind = 'r' AND (class.oid = $1 OR class.oid IN (SELECT relid FROM pg_partition_tree($1)))";
+        coalesce(array_agg(attname::text) FILTER (WHERE attgenerated <> ''), '{}'),
+        coalesce(array_agg(attname::text) FILTER (WHERE atthasdef OR atthasmissing OR attnotnull), '{}'),
+        array_agg(attname::text), array_agg(attnum || ' ' || format_type(atttypid, atttypmod))
+    FROM pg_class AS class JOIN pg_attribute ON attrelid = class.oid AND attnum > 0 AND NOT attisdropped
+    WHERE class.oid = to_regclass($1) GROUP BY class.oid, relkind, relpersistence";
 
 pub(super) struct Table {
     /// As the user wrote it.
     pub name: String,
     pub id: u32,
     pub is_partitioned: bool,
+    /// Each column's number and type, by its name.
+    pub definitions: BTreeMap<String, String>,
+    is_key_unique: bool,
     generated: Vec<String>,
     filled: Vec<String>,
 }
@@ -74,12 +72,27 @@ impl Table {
             ))
             .with_hint("read it without `cdc`: by a `cursor`, or whole with `delete_missing`"));
         }
-        for row in client.query_typed(IDENTITIES, &[(&id, Type::OID)]).await.map_err(failed)? {
-            if !row.get::<_, bool>(1) {
-                check_identity(row.get(0), &row.get::<_, Vec<String>>(2), context)?;
-            }
+        let definitions: BTreeMap<_, _> =
+            row.get::<_, Vec<String>>(6).into_iter().zip(row.get::<_, Vec<String>>(7)).collect();
+        if let Some(own) =
+            [DELETED, POSITION].into_iter().find(|own| definitions.keys().any(|name| same_name(name, own)))
+        {
+            return Err(Error::refused(format!(
+                "{} has a column `{own}`, which is the name of one that `cdc` adds",
+                quoted(name)
+            ))
+            .with_hint("rename that column there, or read the table by a `cursor`"));
         }
-        Ok(Self { name: name.to_owned(), id, is_partitioned: kind == "p", generated, filled })
+        let is_key_unique = identity::check(client, name, id, context).await?;
+        Ok(Self {
+            name: name.to_owned(),
+            id,
+            is_partitioned: kind == "p",
+            definitions,
+            is_key_unique,
+            generated,
+            filled,
+        })
     }
 
     pub(super) fn sql(&self) -> String {
@@ -93,24 +106,46 @@ impl Table {
         Ok(columns)
     }
 
-    pub(super) fn generated_warning(&self, mapping: &Mapping) -> Option<String> {
-        let name = self.generated.iter().find(|name| mapping.name_of(name).is_some())?;
-        Some(format!(
-            "generated columns such as {} are left out, since the log does not have them",
-            quoted(name)
-        ))
+    /// What the user should know before relying on the log.
+    pub(super) fn first_warnings(&self, context: &SourceContext) -> impl Iterator<Item = String> {
+        let mapping = Mapping::of(&context.spec);
+        let generated = self.generated.iter().find(|name| mapping.name_of(name).is_some()).map(|name| {
+            format!(
+                "generated columns such as {} are left out, since the log does not have them",
+                quoted(name)
+            )
+        });
+        let not_unique = (!self.is_key_unique).then(|| {
+            "no unique index backs the key in the source; if two rows there ever share one, even within a statement, \
+             the target may lose both".to_owned()
+        });
+        generated.into_iter().chain(not_unique)
     }
 
-    /// The log has no rows for a column's default, and none for a new name. `known` are the columns as they were.
-    pub(super) fn new_column_warning(&self, known: &[String], columns: &[Field]) -> Option<String> {
-        let has_lost_one = known.iter().any(|name| columns.iter().all(|column| column.name != *name));
-        let mut new = columns.iter().filter(|column| column.is_fetched && !known.contains(&column.name));
-        let column = new.find(|column| has_lost_one || self.filled.contains(&column.name))?;
-        Some(format!(
-            "the column {} is new, and the log lacks its values in older rows; those are NULL until they change, or \
-             until a run with --full-refresh",
-            quoted(&column.name)
-        ))
+    /// The log has no rows for what `ALTER TABLE` does to values. `known` are the definitions as they were.
+    pub(super) fn drift_warnings(
+        &self,
+        known: &BTreeMap<String, String>,
+        context: &SourceContext,
+    ) -> impl Iterator<Item = String> {
+        let mapping = Mapping::of(&context.spec);
+        let has_lost_one = known.keys().any(|name| !self.definitions.contains_key(name));
+        let read = self
+            .definitions
+            .iter()
+            .filter(move |(name, _)| mapping.name_of(name).is_some() && !self.generated.contains(name));
+        read.filter_map(move |(name, definition)| {
+            let (what, effect) = match known.get(name) {
+                None if has_lost_one || self.filled.contains(name) => ("is new", "are NULL"),
+                Some(old) if old != definition => ("was retyped or made again", "stay as they were"),
+                _ => return None,
+            };
+            Some(format!(
+                "the column {} {what}, and the log lacks its values in older rows; those {effect} until they change, or \
+                 until a run with --full-refresh",
+                quoted(name)
+            ))
+        })
     }
 }
 
@@ -119,28 +154,4 @@ pub(super) fn with_own_fields(mut fields: Vec<Field>, context: &SourceContext) -
     fields.push(Field::new(DELETED, ColumnType::Bool, Encoding::Text));
     fields.push(Field { is_position: true, ..Field::new(POSITION, ColumnType::String, Encoding::Text) });
     apply_mapping(&mut fields, &Mapping::of(&context.spec)).map(|()| fields)
-}
-
-/// A delete has only the columns of the `identity`.
-fn check_identity(table: &str, identity: &[String], context: &SourceContext) -> Result<()> {
-    let make_it_full = format!("run `ALTER TABLE {table} REPLICA IDENTITY FULL`");
-    if identity.is_empty() {
-        return Err(Error::refused(format!(
-            "{} has no replica identity, so publishing it would make the application's updates and deletes fail",
-            quoted(table)
-        ))
-        .with_hint(format!("give it a primary key that is not deferrable, or {make_it_full}")));
-    }
-    let mapping = Mapping::of(&context.spec);
-    let given = identity.iter().map(String::as_str).chain([POSITION]);
-    let given: Vec<String> = given.filter_map(|name| mapping.name_of(name)).collect();
-    match context.required.iter().find(|name| !given.iter().any(|given| same_name(given, name))) {
-        None => Ok(()),
-        Some(name) => Err(Error::refused(format!(
-            "the strategy needs {} in every row, but the log's deletes from {} lack it",
-            quoted(name),
-            quoted(table)
-        ))
-        .with_hint(format!("go by the table's own primary key and by `{POSITION}`, or {make_it_full}"))),
-    }
 }
