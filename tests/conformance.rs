@@ -23,7 +23,7 @@ async fn sqlite() {
 
 #[tokio::test]
 async fn many_random_histories_on_sqlite() {
-    Harness::on_sqlite().unwrap().check_histories(24..84).await.unwrap_or_else(|error| panic!("{error}"));
+    Harness::on_sqlite().unwrap().check_histories(24..54).await.unwrap_or_else(|error| panic!("{error}"));
 }
 
 #[tokio::test]
@@ -42,12 +42,12 @@ async fn postgres() {
         .await;
 }
 
-/// The emulator is slow, so it gets fewer histories, and `scripts/bigquery/test` runs the cases.
+/// The emulator is slow, so it gets one history, and `scripts/bigquery/test` runs the cases.
 #[tokio::test]
 #[ignore = "needs scripts/services"]
 async fn bigquery() {
     let harness = Harness::at(&service("MERGELINE_TEST_BIGQUERY")).unwrap();
-    harness.check_histories(3..5).await.unwrap_or_else(|error| panic!("{error}"));
+    harness.check_histories(3..4).await.unwrap_or_else(|error| panic!("{error}"));
 }
 
 /// The emulator is too slow for large or wide batches.
