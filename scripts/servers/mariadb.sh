@@ -1,4 +1,4 @@
-# MariaDB. Its time zone is not UTC, so that a reader that forgets to say UTC is found out.
+# MariaDB, with PostgreSQL's certificate. Its time zone is not UTC, so that a reader that forgets to say UTC is found out.
 
 start_mariadb() {
   local port data=$scratch/mariadb
@@ -14,6 +14,7 @@ CREATE USER tester@'127.0.0.1' IDENTIFIED BY 'test-secret';
 GRANT ALL ON *.* TO tester@'127.0.0.1';
 SQL
   mariadbd "${options[@]}" --bind-address=127.0.0.1 --port="$port" --skip-name-resolve --socket="$data/socket" \
+    --ssl-cert="$scratch/server.crt" --ssl-key="$scratch/server.key" \
     --pid-file="$data/pid" --init-file="$scratch/mariadb.sql" >"$scratch/mariadb.log" 2>&1 &
   wait_for "$port" $! "$scratch/mariadb.log"
   export MERGELINE_TEST_MYSQL="mysql://tester:test-secret@127.0.0.1:$port/tests"

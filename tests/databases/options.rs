@@ -77,7 +77,7 @@ fn mistakes_are_found_offline_and_no_password_is_repeated() {
     for (source, strategy, says) in cases {
         shop.write("t.yaml", format!("source: {{{source}}}\ntarget: {{table: t, primary_key: id, partition_by: day}}\nstrategy: {{type: {strategy}}}"));
         let ran = shop.attempt("validate").exits(2, &[says]);
-        assert!(!ran.stderr.contains("hunter2") && !ran.stderr.contains("expected a database"), "{ran:?}");
+        assert!(!ran.stderr.contains("hunter2") && ran.stderr.matches("error:").count() == 1, "{ran:?}");
     }
 }
 
@@ -190,4 +190,22 @@ fn a_duckdb_file_can_be_the_source_of_its_own_sink() {
     origin.shop.url = Some(origin.url.clone());
     origin.pipeline("table: t", "", "replace").reads(2);
     assert_eq!(origin.copied("id"), "1;2");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn mysql_checks_the_servers_certificate() {
+    let mut origin = with_table("mysql");
+    let (url, authority) = (origin.url.clone(), service("MERGELINE_TEST_PG_CA"));
+    let by_name = url.replace("127.0.0.1", "localhost");
+    for (url, code) in [
+        (format!("{by_name}?require_ssl=true"), 1),
+        (format!("{url}?ssl_ca={authority}"), 1),
+        (format!("{url}?require_ssl=true&verify_ca=false"), 0),
+        (format!("{by_name}?ssl_ca={authority}"), 0),
+    ] {
+        origin.url = url;
+        let says: &[&str] = if code == 0 { &[] } else { &["certificate"] };
+        origin.pipeline("table: t", "", "replace").shop.attempt("run copy.yaml").exits(code, says);
+    }
 }

@@ -1,6 +1,6 @@
 //! `from`, as the runner spells it out: where a database is.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mergeline_clients::file::{located, path_from_url};
 use mergeline_core::{Error, Result};
@@ -21,9 +21,14 @@ impl Address {
         scheme.filter(|scheme| scheme.chars().all(char::is_alphanumeric)).unwrap_or_default()
     }
 
+    /// Where a file is that the URL names.
+    pub(crate) fn file(&self, path: &Path) -> PathBuf {
+        located(path, &self.folder)
+    }
+
     /// The path of a database that is a file.
     pub(crate) fn path(&self) -> Result<PathBuf> {
-        Ok(located(&path_from_url(&self.url)?, &self.folder))
+        Ok(self.file(&path_from_url(&self.url)?))
     }
 
     /// The same, if the file is there. An engine would say less, or create it.

@@ -13,9 +13,7 @@ pub(crate) struct Database {
 
 impl<'de> Deserialize<'de> for Database {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // What is wrong with anything but the runner's own list has been said already, and quoting it could leak.
-        let address =
-            Address::deserialize(deserializer).map_err(|_| de::Error::custom("expected a database"))?;
+        let address = Address::deserialize(deserializer)?;
         let engine = engine_for(address.scheme()).and_then(|engine| engine.check(&address).map(|()| engine));
         Ok(Self { engine: engine.map_err(de::Error::custom)?, address })
     }

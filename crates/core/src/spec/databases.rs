@@ -39,7 +39,10 @@ pub(super) fn spell_out(source: &mut Json, project: &Project, folder: &Path, pro
     let Some(from) = keys.get_mut("from") else { return };
     match address(from, project, folder) {
         Ok(address) => *from = address,
-        Err(error) => problems.add(&key_path("source.from"), error),
+        Err(error) => {
+            problems.add(&key_path("source.from"), error);
+            keys.shift_remove("from");
+        }
     }
     let reads_log = keys.get("cdc").and_then(scalar_text).is_some_and(|flag| flag == "true");
     keys.entry("type").or_insert(if reads_log { POSTGRES_LOG } else { DATABASE }.into());

@@ -1,12 +1,14 @@
 //! MySQL and MariaDB. Rows come from a prepared statement, since a plain query rounds a `FLOAT` to six digits.
 
+mod options;
 mod values;
 
 use std::time::Duration;
 
 use mergeline_core::{Error, Result, async_trait, sink::Select, source::SourceContext};
-use mysql_async::{Conn, Opts, OptsBuilder, prelude::Queryable};
+use mysql_async::{Conn, Opts, prelude::Queryable};
 
+use self::options::options;
 use crate::{
     address::Address,
     field::Field,
@@ -63,24 +65,6 @@ impl Engine for MySql {
         let fields = statement.columns().iter().map(values::field).collect();
         Ok((Box::new(MySqlSession(connection)), fields))
     }
-}
-
-fn options(address: &Address) -> Result<Opts> {
-    let url = format!("mysql{}", &address.url[address.scheme().len()..]);
-    // The cause is not kept, since it may quote a piece of a password. If that holds a bare / ? or #, its rest
-    // has ended up after the host.
-    let given = Opts::from_url(&url)
-        .ok()
-        .filter(|given| !given.db_name().is_some_and(|name| name.contains('@')) && !url.contains('#'));
-    let given = given.ok_or_else(|| {
-        Error::usage("the MySQL URL is malformed, or has an unknown parameter").with_hint(
-            "write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with ?require_ssl=true for TLS, and percent-encode any \
-             @ : / ? # % in the password",
-        )
-    })?;
-    let password = address.password.clone().or(given.pass().map(String::from));
-    // The library would otherwise go on to whichever local socket the server names.
-    Ok(OptsBuilder::from_opts(given).pass(password).prefer_socket(false).into())
 }
 
 async fn connect(options: Opts) -> Result<Conn> {
