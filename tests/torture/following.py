@@ -180,7 +180,8 @@ def check_equal(subject: Subject, source: Source, name: str) -> None:
 
 
 def check_idle(subject: Subject, source: Source) -> None:
-    source.sql("ANALYZE")
+    # On tables this small, the planner may prefer a scan to the index.
+    source.sql(f"ALTER DATABASE {source.name} SET enable_seqscan = off")
     for name in PIPELINES:
         before = source.rows_fetched()
         [report] = subject.json("run", f"{name}.yaml")
