@@ -6,6 +6,7 @@ use crate::{
     plan::{Layout, RESERVED_PREFIX},
     run::ledger::{Ledger, Tables},
     sink::{Catalog, Relation, RelationKind, Sink},
+    source::SourceConfig,
     spec::Pipeline,
 };
 
@@ -21,7 +22,13 @@ pub(in crate::run) struct Relations {
 pub(in crate::run) async fn find_relations(sink: &mut dyn Sink, pipeline: &Pipeline) -> Result<Relations> {
     let mut names = vec![pipeline.intake.home.clone(), pipeline.target.table.clone()];
     names.dedup();
-    names.extend(Tables::of(&pipeline.target.table).all().map(|table| table.name.clone()));
+    // Each name may cost a request, and only a source with a checkpoint has an overlap.
+    let (tables, has_checkpoint) = (
+        Tables::of(&pipeline.target.table),
+        pipeline.source_config().is_some_and(SourceConfig::keeps_checkpoint),
+    );
+    let needed = tables.all().into_iter().filter(|table| has_checkpoint || **table != tables.overlap);
+    names.extend(needed.map(|table| table.name.clone()));
     Ok(Relations { catalog: sink.inspect(&names).await?, names })
 }
 
