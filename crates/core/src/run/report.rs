@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     plan::{Step, Tally},
-    sink::{Action, Effect, Receipt, Script, Usage},
+    sink::{Action, Effect, Receipt, Script, Usage, sum_of_known},
     spec::Pipeline,
 };
 
@@ -149,10 +149,10 @@ impl Report {
         Self {
             commit: next.commit,
             rows_read: self.rows_read + next.rows_read,
-            rows_written: sum(self.rows_written, next.rows_written),
-            rows_deleted: sum(self.rows_deleted, next.rows_deleted),
-            rows_stale: sum(self.rows_stale, next.rows_stale),
-            rows_unchanged: sum(self.rows_unchanged, next.rows_unchanged),
+            rows_written: sum_of_known(self.rows_written, next.rows_written),
+            rows_deleted: sum_of_known(self.rows_deleted, next.rows_deleted),
+            rows_stale: sum_of_known(self.rows_stale, next.rows_stale),
+            rows_unchanged: sum_of_known(self.rows_unchanged, next.rows_unchanged),
             rows_rejected: self.rows_rejected + next.rows_rejected,
             is_idle: self.is_idle && next.is_idle,
             changes_schema: self.changes_schema || next.changes_schema,
@@ -163,11 +163,6 @@ impl Report {
     pub(super) fn rows_accepted(&self) -> u64 {
         self.rows_read - self.rows_rejected
     }
-}
-
-/// A batch with no rows has no counts, which leaves those of the others as they are.
-fn sum(first: Option<u64>, second: Option<u64>) -> Option<u64> {
-    first.into_iter().chain(second).reduce(|a, b| a + b)
 }
 
 fn extend_with_new(texts: &mut Vec<String>, more: Vec<String>) {

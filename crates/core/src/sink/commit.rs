@@ -149,7 +149,7 @@ impl Effect {
     }
 }
 
-fn sum_of_known(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+pub(crate) fn sum_of_known(a: Option<u64>, b: Option<u64>) -> Option<u64> {
     a.into_iter().chain(b).reduce(|a, b| a + b)
 }
 
@@ -165,7 +165,7 @@ pub struct Usage {
 
 impl Usage {
     pub(crate) fn add(&mut self, more: Self) {
-        self.bytes_billed = self.bytes_billed.into_iter().chain(more.bytes_billed).reduce(|a, b| a + b);
+        self.bytes_billed = sum_of_known(self.bytes_billed, more.bytes_billed);
         self.job_ids.extend(more.job_ids);
     }
 }

@@ -13,6 +13,7 @@ use std::{path::PathBuf, sync::Arc};
 use arrow_array::{Array, RecordBatch};
 use async_trait::async_trait;
 pub use catalog::{Catalog, Relation, RelationKind};
+pub(crate) use commit::sum_of_known;
 pub use commit::{Action, COMMITS, Commit, Ddl, Effect, Lock, Receipt, Script, Usage};
 pub use rows::{Read, Rows, Select, SqlPart};
 pub use tokens::AccessTokens;

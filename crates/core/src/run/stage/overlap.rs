@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use arrow_array::{Int64Array, RecordBatch};
 
+use super::stream::store;
 use crate::{
     Error, Result,
     data::{Column, ColumnType, arrow_schema},
     plan::Query,
     run::{
-        context::{Run, one_batch, staging_name},
+        context::{Run, one_batch},
         ledger::column::HASH,
     },
     sink::Sink,
 };
 
-/// The staged `hashes`, if there are any. A plan only names their table.
+/// The staged `hashes`, if there are any.
 #[tracing::instrument(name = "stage", skip_all)]
 pub(in crate::run) async fn stage_overlap(
     run: &Run<'_>,
@@ -25,11 +26,9 @@ pub(in crate::run) async fn stage_overlap(
     if hashes.is_empty() {
         return Ok(None);
     }
-    let (name, columns) = (staging_name("overlap"), [Column::new(HASH, ColumnType::Int64)]);
-    if !run.only_plans {
-        let values = Int64Array::from_iter_values(hashes.iter().map(|hash| hash.cast_signed()));
-        let batch = RecordBatch::try_new(arrow_schema(&columns), vec![Arc::new(values)]);
-        sink.stage(&name, &columns, one_batch(batch.map_err(Error::from_cause))).await?;
-    }
-    Ok(Some(Query::staged(name, &columns)))
+    let columns = [Column::new(HASH, ColumnType::Int64)];
+    let values = Int64Array::from_iter_values(hashes.iter().map(|hash| hash.cast_signed()));
+    let batch =
+        RecordBatch::try_new(arrow_schema(&columns), vec![Arc::new(values)]).map_err(Error::from_cause);
+    store(run, sink, "overlap", &columns, one_batch(batch)).await.map(Some)
 }

@@ -18,7 +18,7 @@ use crate::{
     error::quoted,
     plan::{Check, DELETED, Expr, Query, ROW, col, lit},
     run::{
-        context::{OnProgress, Run, blocking, staging_name},
+        context::{OnProgress, Run, blocking, one_batch, staging_name},
         ledger::column::{DIGEST, PATH, VERSION},
         read::has_column,
         report::Progress,
@@ -76,7 +76,7 @@ fn read(
 }
 
 /// Stores `batches` in a new staging table. A plan only waits for their end.
-async fn store(
+pub(super) async fn store(
     run: &Run<'_>,
     sink: &mut dyn Sink,
     role: &str,
@@ -103,10 +103,7 @@ pub(in crate::run) async fn stage_files(
     }
     let columns = [PATH, DIGEST, VERSION].map(|name| Column::new(name, ColumnType::String));
     let rows: Vec<Row> = files.iter().map(file_row).collect();
-    let (sender, batches) = mpsc::channel(1);
-    sender.send(record_batch(&columns, &rows)).await.map_err(Error::from_cause)?;
-    drop(sender);
-    store(run, sink, "files", &columns, batches).await.map(Some)
+    store(run, sink, "files", &columns, one_batch(record_batch(&columns, &rows))).await.map(Some)
 }
 
 fn file_row(file: &FileIdentity) -> Row {
