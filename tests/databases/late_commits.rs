@@ -83,14 +83,19 @@ fn rows_that_have_settled_leave_the_overlap() {
 #[test]
 #[ignore = "needs scripts/services"]
 fn a_partition_that_is_being_reloaded_does_not_look_empty() {
-    let origin = Origin::postgres();
-    origin.sql("CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF t DEFAULT");
-    origin.pipeline("table: t", "", "append");
-    let reload = origin.begin("TRUNCATE part; INSERT INTO part VALUES (1)");
-    std::thread::scope(|scope| {
-        scope.spawn(|| origin.reads(1));
-        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        assert!((0..600).any(|_| origin.sql(&format!("SELECT pg_sleep(0.05); {waiting}")).ends_with('1')));
-        reload.commit();
-    });
+    for is_sink in [false, true] {
+        let origin = Origin::new("postgres", is_sink);
+        origin
+            .sql("CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF t DEFAULT");
+        origin.pipeline("table: t", "", "append");
+        let reload = origin.begin("TRUNCATE part; INSERT INTO part VALUES (1)");
+        std::thread::scope(|scope| {
+            scope.spawn(|| origin.reads(1));
+            let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+            assert!(
+                (0..600).any(|_| origin.sql(&format!("SELECT pg_sleep(0.05); {waiting}")).ends_with('1'))
+            );
+            reload.commit();
+        });
+    }
 }

@@ -80,6 +80,15 @@ impl Session for PostgresSession {
         self.link.call(stop, async |client| client.execute_typed(sql, &[]).await).await
     }
 
+    async fn copy_aside(&mut self, sql: &str) -> Result<()> {
+        let copied = self.link.call(Stop::OnInterrupt, async |client| {
+            // Only planning locks a table's partitions, and that would come after the statement's snapshot.
+            client.execute_typed(&format!("EXPLAIN {sql}"), &[]).await?;
+            client.execute_typed(sql, &[]).await
+        });
+        copied.await.map(drop)
+    }
+
     async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows> {
         let sql = &self.sizes.planned(sql);
         // Most of a query's time and most failures come before its first row.

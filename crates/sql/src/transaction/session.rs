@@ -134,6 +134,11 @@ pub trait Session: Send + 'static {
     /// Runs a statement, and gives the number of rows that it changed.
     async fn execute(&mut self, sql: &str, stop: Stop) -> Result<u64>;
 
+    /// Runs a statement that copies the user's rows into a new temporary table, as they were at one moment.
+    async fn copy_aside(&mut self, sql: &str) -> Result<()> {
+        self.execute(sql, Stop::OnInterrupt).await.map(drop)
+    }
+
     /// Runs a query of the renderer's, which has `columns`.
     async fn select(&mut self, sql: &str, columns: &[Column]) -> Result<Rows>;
 

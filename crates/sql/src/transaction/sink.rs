@@ -32,12 +32,13 @@ impl<S: Session> TransactionalSink<S> {
         Box::new(Self { session, cancel: cancel.clone(), staged: Vec::new() })
     }
 
-    async fn create_staged(&mut self, name: &str, definition: &str) -> Result<()> {
+    /// The statement that makes the temporary table `name`, which from now on is due to be discarded.
+    fn creation_of_staged(&mut self, name: &str, definition: &str) -> String {
         self.staged.push(name.to_owned());
         self.session.keep_temporary_tables(true);
         let sql = format!("CREATE TEMP TABLE {} {definition}", self.session.dialect().identifier(name));
         log(&sql);
-        self.session.execute(&sql, Stop::OnInterrupt).await.map(drop)
+        sql
     }
 
     async fn analyze(&mut self, name: &str) -> Result<()> {
@@ -195,14 +196,16 @@ impl<S: Session> Sink for TransactionalSink<S> {
 
     async fn stage(&mut self, name: &str, columns: &[Column], batches: Batches) -> Result<()> {
         let definition = script::definitions(self.session.dialect(), columns, None);
-        self.create_staged(name, &definition).await?;
+        let creation = self.creation_of_staged(name, &definition);
+        self.session.execute(&creation, Stop::OnInterrupt).await?;
         self.session.ingest(name, columns, batches).await?;
         self.analyze(name).await
     }
 
     async fn stage_select(&mut self, name: &str, select: &Select) -> Result<Vec<Column>> {
         let sql = select_text(self.session.dialect(), select)?;
-        self.create_staged(name, &format!("AS {sql}")).await.map_err(|error| error.at("the source"))?;
+        let creation = self.creation_of_staged(name, &format!("AS {sql}"));
+        self.session.copy_aside(&creation).await.map_err(|error| error.at("the source"))?;
         self.analyze(name).await?;
         self.session.describe(name, &sql).await
     }
