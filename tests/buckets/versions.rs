@@ -130,6 +130,16 @@ fn files_with_no_rows_do_not_block_a_backlog() {
 }
 
 #[test]
+fn the_tail_of_a_backlog_may_have_fewer_than_min_rows() {
+    let user = User::new(&[]);
+    let yaml = "{source: {path: '*.csv', only_new_files: true, max_files: 2}, target: {table: t}, \
+                strategy: append, checks: {min_rows: 2}}";
+    user.shop.write("t.yaml", yaml).write("1.csv", row(1)).write("2.csv", row(2)).write("3.csv", row(3));
+    assert_eq!(user.run(), 3);
+    user.shop.write("4.csv", row(4)).attempt("run t.yaml").exits(1, &["min_rows"]);
+}
+
+#[test]
 fn max_files_is_refused_where_a_later_commit_would_replace_an_earlier_one() {
     let user = User::new(&[]);
     let yaml = "{source: {path: '*.csv', only_new_files: true, max_files: 2}, \

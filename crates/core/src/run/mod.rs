@@ -78,7 +78,8 @@ impl Runner {
             if load.batch_id.is_some() {
                 return Ok(report.warn("a batch id is for one commit, so the rest waits for the next run"));
             }
-            let next = Load { full_refresh: false, goal: report.goal.clone(), ..load.clone() };
+            let next =
+                Load { full_refresh: false, is_sequel: true, goal: report.goal.clone(), ..load.clone() };
             let next = self.run_batch(pipeline, &next).await;
             report = match next {
                 Ok(next) => report.followed_by(next),

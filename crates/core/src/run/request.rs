@@ -23,6 +23,8 @@ pub struct Load {
     pub reload_changed: bool,
     /// Removes the target's rows in the same commit, and reads the source from its start.
     pub full_refresh: bool,
+    /// Whether this run has already committed an earlier part of the source's backlog.
+    pub(super) is_sequel: bool,
     /// Where the source wanted the run to end, when it cut the batch before this one short.
     pub(super) goal: Option<String>,
     /// The names of pipelines that are known to exist. This one is then not taken for any of them under

@@ -6,17 +6,17 @@ use crate::{
     data::{Column, Value},
     error::{listed, quoted},
     plan::{Check, DELETED, Expr, JoinKind, Plan, Preview, Query, col},
-    run::{stage::Facts, target::duplicates},
+    run::{Load, stage::Facts, target::duplicates},
     spec::Pipeline,
     strategy::named_column,
 };
 
 const HINT: &str = "nothing was written; mend the batch, or change `checks`";
 
-/// Refuses a batch that has too few rows.
-pub(in crate::run) fn check_size(pipeline: &Pipeline, facts: &Facts) -> Result<()> {
+/// Refuses a batch that has too few rows. The tail of a backlog may be of any size.
+pub(in crate::run) fn check_size(pipeline: &Pipeline, load: &Load, facts: &Facts) -> Result<()> {
     let (least, rows, intake) = (pipeline.checks.min_rows, facts.accepted, &pipeline.intake);
-    if rows < least {
+    if rows < least && !load.is_sequel {
         let message = format!("check `min_rows: {least}` failed: the batch has {rows}");
         return Err(Error::refused(message).with_hint(HINT));
     }

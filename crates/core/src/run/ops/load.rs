@@ -63,7 +63,7 @@ impl Operation for Load {
             }
         };
         if opened.found.is_empty() && stored.relations.home(pipeline).is_none() {
-            check_size(pipeline, &Facts::default())?;
+            check_size(pipeline, self, &Facts::default())?;
             return Ok(report.warn("the batch is empty, so nothing changed"));
         }
         let resolved =
@@ -73,7 +73,7 @@ impl Operation for Load {
         let staged = stage(run, sink, &opened, &resolved).await?;
         let is_idle = !self.full_refresh && only_moves_checkpoint(pipeline, &opened, &staged.facts);
         if !is_idle {
-            check_size(pipeline, &staged.facts)?;
+            check_size(pipeline, self, &staged.facts)?;
         }
         let files = stage_files(run, sink, &opened.new_files).await?;
         let overlap = stage_overlap(run, sink, &opened.overlap).await?;
