@@ -7,10 +7,10 @@ use std::{
 
 use mergeline_core::{CancellationToken, Error, Result};
 
+use crate::PATIENCE;
+
 /// How long to wait between looks at a lock that another process holds.
 const POLL: Duration = Duration::from_millis(10);
-/// How long a wait may last before the user is told of it.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Repeats `attempt` for as long as it gives `None`, because another process has locked the file at `path`.
 pub fn wait_for_file<T>(

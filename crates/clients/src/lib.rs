@@ -11,3 +11,8 @@ pub mod file;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 pub mod sqlite;
+
+use std::time::Duration;
+
+/// How long a wait may last before the user is told of it.
+pub const PATIENCE: Duration = Duration::from_secs(2);

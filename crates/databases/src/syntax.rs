@@ -11,8 +11,6 @@ use crate::{
     session::{CursorRequest, Request},
 };
 
-const MICROS_PER_DAY: i64 = 86_400_000_000;
-
 /// How an engine spells that query.
 pub(crate) trait Syntax {
     /// Whether it keeps dates and times as text.
@@ -92,7 +90,7 @@ pub(crate) trait Syntax {
             }
             // Whatever its spelling and its zone, a later time starts with a date no earlier than the day before.
             (_, Some(micros)) if is_text => {
-                let day = Value::Date((micros.div_euclid(MICROS_PER_DAY) - 1) as i32);
+                let day = Value::Date((micros.div_euclid(text::DAY) - 1) as i32);
                 format!("{} >= {}", Self::bytewise(&column), Self::bytewise(&format!("'{day}'")))
             }
             (Value::Date(_), _) => format!("{column} >= '{start}'"),
@@ -109,7 +107,7 @@ pub(crate) trait Syntax {
 
 fn micros_of(value: &Value) -> Option<i64> {
     match *value {
-        Value::Date(days) => Some(i64::from(days) * MICROS_PER_DAY),
+        Value::Date(days) => Some(i64::from(days) * text::DAY),
         Value::Datetime(micros) | Value::Timestamp(micros) => Some(micros),
         _ => None,
     }

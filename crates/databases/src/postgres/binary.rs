@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use mergeline_core::data::{ColumnType, Value};
+use mergeline_core::data::{
+    ColumnType, Value,
+    text::{DATES, DAY},
+};
 use tokio_postgres::types::Type;
 
 pub(super) const TYPES: [Type; 10] = [
@@ -18,11 +21,9 @@ pub(super) const TYPES: [Type; 10] = [
     Type::TIMESTAMPTZ,
 ];
 
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// The days from our epoch, 1970, to the server's, 2000.
 const EPOCH: i64 = 10_957;
-/// The years 1 to 9999, in days from our epoch.
-const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
+const DAYS: RangeInclusive<i64> = *DATES.start() as i64..=*DATES.end() as i64;
 
 pub(super) fn decode(cell: &[u8], ty: &ColumnType) -> Value {
     // Each is a signed integer of its length, or the bits of a float.
@@ -40,7 +41,7 @@ pub(super) fn decode(cell: &[u8], ty: &ColumnType) -> Value {
             Value::Float64(format!("{single:e}").parse().unwrap_or(single.into()))
         }
         ColumnType::Float64 => Value::Float64(f64::from_bits(number.cast_unsigned())),
-        ColumnType::Time if number < MICROS_PER_DAY => Value::Time(number),
+        ColumnType::Time if number < DAY => Value::Time(number),
         ColumnType::Time => "24:00:00".into(),
         ColumnType::Date if DAYS.contains(&(number + EPOCH)) => Value::Date((number + EPOCH) as i32),
         ColumnType::Date => beyond(number.abs() >= i64::from(i32::MAX), number, None),
@@ -50,15 +51,15 @@ pub(super) fn decode(cell: &[u8], ty: &ColumnType) -> Value {
 }
 
 fn moment(micros: i64, ty: &ColumnType) -> Value {
-    let days = micros.div_euclid(MICROS_PER_DAY);
+    let days = micros.div_euclid(DAY);
     match ty {
         _ if !DAYS.contains(&(days + EPOCH)) => {
             let zone = if *ty == ColumnType::Timestamp { "+00" } else { "" };
-            let time = format!("{}{zone}", Value::Time(micros.rem_euclid(MICROS_PER_DAY)));
+            let time = format!("{}{zone}", Value::Time(micros.rem_euclid(DAY)));
             beyond(micros == i64::MAX || micros == i64::MIN, days, Some(time))
         }
-        ColumnType::Timestamp => Value::Timestamp(micros + EPOCH * MICROS_PER_DAY),
-        _ => Value::Datetime(micros + EPOCH * MICROS_PER_DAY),
+        ColumnType::Timestamp => Value::Timestamp(micros + EPOCH * DAY),
+        _ => Value::Datetime(micros + EPOCH * DAY),
     }
 }
 

@@ -13,13 +13,12 @@ use super::{
 };
 use crate::{
     Result,
-    data::{ColumnType, Value},
+    data::{ColumnType, Value, text::SECOND},
     source::activity::{Activity, Blindness},
 };
 
 /// Most transactions end within these few pauses, which spares the next run from reading this one's rows again.
 const PAUSES: [u64; 6] = [2, 8, 20, 70, 150, 250];
-const SECOND: i64 = 1_000_000;
 /// A transaction takes its start time a moment before others can see that it is open.
 const MARGIN: i64 = SECOND;
 /// The most by which a time with no zone can lie behind UTC.

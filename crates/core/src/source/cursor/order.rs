@@ -1,13 +1,12 @@
 //! How the values of a cursor compare, and what lies a distance before one.
 
 use crate::{
-    data::{ColumnType, Value},
+    data::{
+        ColumnType, Value,
+        text::{DAY, INSTANTS},
+    },
     spec::Lookback,
 };
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
-/// The first moment of the year 1, before which no sink has a date.
-const EARLIEST: i64 = -719_162 * MICROS_PER_DAY;
 
 /// Whether `a` is less than `b`, which is of the same type. Text compares by code point.
 pub fn is_before(a: &Value, b: &Value) -> bool {
@@ -33,9 +32,9 @@ pub(super) fn greater(a: Value, b: Value) -> Value {
 
 /// The value of `ty` at a moment, in UTC, if it is a type of time.
 pub(super) fn at_moment(micros: i64, ty: &ColumnType) -> Option<Value> {
-    let micros = micros.max(EARLIEST);
+    let micros = micros.max(*INSTANTS.start());
     match ty {
-        ColumnType::Date => Some(Value::Date(micros.div_euclid(MICROS_PER_DAY) as i32)),
+        ColumnType::Date => Some(Value::Date(micros.div_euclid(DAY) as i32)),
         ColumnType::Datetime => Some(Value::Datetime(micros)),
         ColumnType::Timestamp => Some(Value::Timestamp(micros)),
         _ => None,
@@ -46,7 +45,7 @@ pub(super) fn at_moment(micros: i64, ty: &ColumnType) -> Option<Value> {
 pub(super) fn minus(value: &Value, lookback: Lookback, ty: &ColumnType) -> Option<Value> {
     match (value, lookback) {
         (&Value::Date(days), Lookback::Time(_)) => {
-            minus(&Value::Datetime(i64::from(days) * MICROS_PER_DAY), lookback, ty)
+            minus(&Value::Datetime(i64::from(days) * DAY), lookback, ty)
         }
         (Value::Datetime(micros) | Value::Timestamp(micros), Lookback::Time(time)) => {
             at_moment(micros.checked_sub(time.as_micros().try_into().ok()?)?, ty)

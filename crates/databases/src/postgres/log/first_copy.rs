@@ -5,6 +5,7 @@
 
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
+use mergeline_clients::PATIENCE;
 use mergeline_core::{
     Result,
     sink::Select,
@@ -29,8 +30,6 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(10);
-/// How long a wait may last before the user is told of it.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Those of the database's transactions that have written, as far as their ids are in `$1`, if that is given.
 const WRITERS: &str = "

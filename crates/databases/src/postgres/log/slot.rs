@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use mergeline_clients::PATIENCE;
 use mergeline_core::{Error, Result, quoted};
 use tokio_postgres::{
     error::SqlState,
@@ -21,8 +22,6 @@ use crate::{
 };
 
 const POLL: Duration = Duration::from_millis(50);
-/// How long a wait may last before the user is told of it.
-const PATIENCE: Duration = Duration::from_secs(2);
 /// A rival run lets go of the slot once it has its changes. Whoever keeps it for longer is probably no rival.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
