@@ -7,7 +7,10 @@
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use mergeline_clients::postgres::{Connection, Connector};
+use mergeline_clients::{
+    PATIENCE,
+    postgres::{Connection, Connector},
+};
 use mergeline_core::{CancellationToken, Error, ErrorKind, Result};
 use mergeline_sql::Stop;
 use tokio::time::sleep;
@@ -18,8 +21,6 @@ use super::errors::classify;
 /// The first version with `MERGE`.
 const OLDEST_VERSION: u32 = 15;
 
-/// How long a statement runs before anyone asks what it is waiting for, and then between such questions.
-const PATIENCE: Duration = Duration::from_secs(2);
 /// How long an interrupted statement gets to end before its connection is closed.
 const GRACE: Duration = Duration::from_secs(3);
 
