@@ -1,4 +1,6 @@
-//! What only DuckDB has: vectors, a limit on memory, and a file whose name is a catalog's.
+//! What only DuckDB has: vectors, a limit on memory, and a file with a header, a log and a catalog's name.
+
+use std::{fs, process::Output};
 
 use crate::shop::Shop;
 
@@ -52,10 +54,76 @@ fn a_schema_may_have_the_files_name_and_the_file_may_be_renamed() {
         shop.load("t", "id,v,w;2,c,d").exits(0, &[]);
         shop.ok("compact t.yaml");
         assert_eq!(shop.rows("t"), "id,v,w;1,a,;2,c,d");
-        std::fs::rename(shop.path("store.duckdb"), shop.path("moved.duckdb")).unwrap();
+        fs::rename(shop.path("store.duckdb"), shop.path("moved.duckdb")).unwrap();
         shop.url = Some("duckdb:moved.duckdb".into());
         assert_eq!(shop.sql("SELECT v FROM store.t ORDER BY id"), "a;c");
     }
+}
+
+/// The files that the database has in the shop, by name.
+fn database_files(shop: &Shop) -> Vec<String> {
+    let names =
+        fs::read_dir(shop.path("")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.starts_with("store.")).collect()
+}
+
+/// A first run that may write files of at most `blocks` times 512 bytes, after the shell's `preparation`.
+fn first_run_within(shop: &Shop, blocks: u32, preparation: &str) -> Output {
+    shop.pipeline("t", "primary_key: id", "upsert").write("t.csv", "id\n1\n");
+    let script = format!("{preparation}; ulimit -f {blocks}; exec \"$0\" run t.yaml");
+    shop.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_mergeline")]).output().unwrap()
+}
+
+/// A new file's header has three parts, of 8 blocks each.
+const BEFORE_EACH_PART_OF_THE_HEADER: [u32; 3] = [0, 8, 16];
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_kill_while_the_file_is_created_leaves_nothing_in_the_way() {
+    for blocks in BEFORE_EACH_PART_OF_THE_HEADER {
+        let shop = Shop::on("duckdb");
+        // A write past the limit kills the process.
+        let killed = first_run_within(&shop, blocks, "ulimit -c 0");
+        assert_eq!(killed.status.code(), None, "{killed:?}");
+        shop.attempt("show t.yaml").exits(1, &["does not exist in"]);
+        shop.ok("run t.yaml");
+        assert_eq!(shop.rows("t"), "id;1");
+        assert_eq!(database_files(&shop), ["store.duckdb"]);
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_disk_that_fills_while_the_file_is_created_leaves_nothing_in_the_way() {
+    for blocks in BEFORE_EACH_PART_OF_THE_HEADER {
+        let shop = Shop::on("duckdb");
+        let failed = first_run_within(&shop, blocks, "trap '' XFSZ");
+        assert_eq!(failed.status.code(), Some(1), "{failed:?}");
+        assert!(String::from_utf8_lossy(&failed.stderr).contains("free space"), "{failed:?}");
+        shop.ok("run t.yaml");
+        assert_eq!(shop.rows("t"), "id;1");
+        assert_eq!(database_files(&shop), ["store.duckdb"]);
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn the_log_of_a_deleted_file_does_not_reach_a_new_one() {
+    let shop = Shop::on("duckdb");
+    shop.sql("PRAGMA disable_checkpoint_on_shutdown; CREATE TABLE old AS SELECT 1 AS id");
+    assert!(shop.path("store.duckdb.wal").exists());
+    fs::remove_file(shop.path("store.duckdb")).unwrap();
+    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id;1").exits(0, &[]);
+    assert_eq!(shop.sql("SELECT count(*) FROM duckdb_tables() WHERE table_name = 'old'"), "0");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_link_to_a_missing_file_stays_a_link() {
+    let shop = Shop::on("duckdb");
+    std::os::unix::fs::symlink("elsewhere.duckdb", shop.path("store.duckdb")).unwrap();
+    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id;1").exits(0, &[]);
+    assert!(shop.path("store.duckdb").is_symlink() && shop.path("elsewhere.duckdb").is_file());
 }
 
 #[test]

@@ -17,7 +17,7 @@ use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedDriver};
 use arrow_array::cast::AsArray;
 use mergeline_core::{CancellationToken, Error, Result};
 
-use super::errors::classify;
+use super::{creation::create, errors::classify};
 use crate::file::wait_for_file;
 
 const LIBRARY_VARIABLE: &str = "MERGELINE_DUCKDB_LIB";
@@ -71,6 +71,14 @@ pub(super) fn connect(
     cancel: &CancellationToken,
 ) -> Result<(ManagedConnection, Lease)> {
     let path = path.map(|path| real_path(&path).unwrap_or(path));
+    if let Some(path) = path.as_ref().filter(|path| access == Access::Write && !path.exists()) {
+        // A library that is missing or too old must not create a file.
+        in_memory(engines().driver()?)?;
+        // A link to a missing file is left to DuckDB, since a rename would replace the link.
+        if !path.is_symlink() {
+            create(path, cancel, |draft| engines().initialise(draft))?;
+        }
+    }
     let connection =
         wait_for_file(&path.clone().unwrap_or_default(), cancel, || engines().try_connect(&path, access))?;
     Ok((connection, Lease(path)))
@@ -95,46 +103,62 @@ impl Engines {
         Ok(Some(connection))
     }
 
-    fn try_open(&mut self, path: Option<&Path>, access: Access) -> Result<Option<ManagedDatabase>> {
-        let driver = match &mut self.driver {
+    fn driver(&mut self) -> Result<&mut ManagedDriver> {
+        Ok(match &mut self.driver {
             Some(driver) => driver,
             none => none.insert(load_library()?),
-        };
+        })
+    }
+
+    /// Has DuckDB create an empty database at `path`, and close it.
+    fn initialise(&mut self, path: &Path) -> Result<()> {
+        let options = file_options(path, Access::Write);
+        self.driver()?.new_database_with_opts(options).map(drop).map_err(classify)
+    }
+
+    fn try_open(&mut self, path: Option<&Path>, access: Access) -> Result<Option<ManagedDatabase>> {
+        let driver = self.driver()?;
         let Some(path) = path else { return in_memory(driver).map(Some) };
         // A second engine costs a small run a fifth of its time, so the file's own gives the version if it
-        // can. A library that is too old must not create a file, or take the blame for one it cannot read.
-        if !path.exists() {
-            in_memory(driver)?;
-        }
-        let path = path.display();
-        let (mode, kind) = match access {
-            Access::Read => ("READ_ONLY", "a DuckDB file"),
-            Access::Write => ("AUTOMATIC", "a writable DuckDB file"),
-        };
-        // The prefix stops DuckDB from taking a file of another kind for a job of some extension's. It
-        // would also end up in the name of the folder to spill to.
-        let settings = [
-            ("path", format!("duckdb:{path}")),
-            ("temp_directory", format!("{path}.tmp")),
-            ("access_mode", mode.into()),
-        ];
-        match driver.new_database_with_opts(options(settings)) {
+        // can. A file must not take the blame for a library that is too old to read it.
+        match driver.new_database_with_opts(file_options(path, access)) {
             Ok(database) => of_recent_version(database).map(Some),
             Err(error) if LOCKED.iter().any(|words| error.message.contains(words)) => Ok(None),
-            Err(error) => {
-                in_memory(driver).and(Err(Error::fatal(format!("cannot open {path}: {}", error.message))
-                    .with_hint(format!(
-                        "it must be {kind}, from a version that this libduckdb can read; \
-                     if it is damaged, restore it from a backup",
-                    ))
-                    .caused_by(error)))
-            }
+            Err(error) => in_memory(driver).and(Err(cannot_open(path, access, error))),
         }
     }
 }
 
+fn cannot_open(path: &Path, access: Access, cause: adbc_core::error::Error) -> Error {
+    let kind = match access {
+        Access::Read => "a DuckDB file",
+        Access::Write => "a writable DuckDB file",
+    };
+    Error::fatal(format!("cannot open {}: {}", path.display(), cause.message))
+        .with_hint(format!(
+            "it must be {kind}, from a version that this libduckdb can read; \
+             if it is damaged, restore it from a backup"
+        ))
+        .caused_by(cause)
+}
+
 fn in_memory(driver: &mut ManagedDriver) -> Result<ManagedDatabase> {
     of_recent_version(driver.new_database_with_opts(options([])).map_err(classify)?)
+}
+
+fn file_options(path: &Path, access: Access) -> impl Iterator<Item = (OptionDatabase, OptionValue)> {
+    let path = path.display();
+    let mode = match access {
+        Access::Read => "READ_ONLY",
+        Access::Write => "AUTOMATIC",
+    };
+    // The prefix stops DuckDB from taking a file of another kind for a job of some extension's. It
+    // would also end up in the name of the folder to spill to.
+    options([
+        ("path", format!("duckdb:{path}")),
+        ("temp_directory", format!("{path}.tmp")),
+        ("access_mode", mode.into()),
+    ])
 }
 
 fn options<const N: usize>(more: [(&str, String); N]) -> impl Iterator<Item = (OptionDatabase, OptionValue)> {

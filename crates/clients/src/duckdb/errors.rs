@@ -10,6 +10,8 @@ const NO_MEMORY: [&str; 3] = ["Out of Memory", "failed to allocate", "failed to 
 const NO_DISK: [&str; 4] =
     ["Could not write", "No space left", "Failed to create directory", "failed to offload"];
 
+pub(super) const CHECK_THE_FOLDER: &str = "check that the database's folder is writable and has free space";
+
 pub(super) fn classify(error: adbc_core::error::Error) -> Error {
     from_words(&error.message).caused_by(error)
 }
@@ -33,7 +35,7 @@ fn from_words(text: &str) -> Error {
     } else if says(text, &CONFLICTS) {
         Error::new(ErrorKind::Retry, message)
     } else if says(text, &NO_DISK) {
-        Error::fatal(message).with_hint("check that the database's folder is writable and has free space")
+        Error::fatal(message).with_hint(CHECK_THE_FOLDER)
     } else if says(text, &NO_MEMORY) {
         Error::fatal(message).with_hint("nothing was written; raise the sink's `memory_limit`")
     } else {
