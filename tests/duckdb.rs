@@ -1,6 +1,6 @@
 //! What only DuckDB has: vectors, a limit on memory, and a file with a header, a log and a catalog's name.
 
-use std::{fs, process::Output};
+use std::{fs, os::unix::fs::symlink, process::Output};
 
 use crate::shop::Shop;
 
@@ -119,11 +119,24 @@ fn the_log_of_a_deleted_file_does_not_reach_a_new_one() {
 
 #[test]
 #[ignore = "needs scripts/services"]
-fn a_link_to_a_missing_file_stays_a_link() {
+fn a_file_that_is_made_through_links_keeps_its_log_beside_it() {
     let shop = Shop::on("duckdb");
-    std::os::unix::fs::symlink("elsewhere.duckdb", shop.path("store.duckdb")).unwrap();
-    shop.pipeline("t", "primary_key: id", "upsert").load("t", "id;1").exits(0, &[]);
-    assert!(shop.path("store.duckdb").is_symlink() && shop.path("elsewhere.duckdb").is_file());
+    symlink("link.duckdb", shop.path("store.duckdb")).unwrap();
+    symlink("real.duckdb", shop.path("link.duckdb")).unwrap();
+    shop.sql("PRAGMA disable_checkpoint_on_shutdown; CREATE TABLE t AS SELECT 1 AS id");
+    assert!(shop.path("store.duckdb").is_symlink() && shop.path("real.duckdb.wal").exists());
+    assert_eq!(shop.sql("SELECT id FROM t"), "1");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_link_that_leads_nowhere_is_refused_and_kept() {
+    for end in ["store.duckdb", "unmounted/real.duckdb"] {
+        let shop = Shop::on("duckdb");
+        symlink(end, shop.path("store.duckdb")).unwrap();
+        shop.pipeline("t", "primary_key: id", "upsert").load("t", "id;1").exits(1, &["cannot create", end]);
+        assert!(shop.path("store.duckdb").is_symlink());
+    }
 }
 
 #[test]

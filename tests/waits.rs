@@ -1,6 +1,7 @@
 //! A run that has to wait says so, and a signal ends it with nothing written.
 
 use std::{
+    fs::{self, File},
     io::{BufRead, BufReader},
     net::TcpListener,
     process::{Child, Command, Stdio},
@@ -101,6 +102,22 @@ fn sqlites_commit_can_be_interrupted_while_a_reader_holds_it_up() {
         .ends_on_signal();
     drop(reader);
     assert_eq!(shop.rows("t"), "id;1");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_run_waits_for_the_rival_that_creates_the_duckdb_file_and_keeps_its_rows() {
+    let (shop, rival) = (Shop::on("duckdb"), Shop::on("duckdb"));
+    rival.pipeline("t", "primary_key: id", "upsert").load("t", "id;1").exits(0, &[]);
+    shop.pipeline("t", "primary_key: id", "upsert").write("t.csv", "id\n2\n");
+    let lock = File::create(shop.path("store.duckdb.mergeline-lock")).unwrap();
+    lock.lock().unwrap();
+
+    let mut run = Started::new(&shop, &["run"], &[]).until_it_says("waiting for");
+    fs::rename(rival.path("store.duckdb"), shop.path("store.duckdb")).unwrap();
+    lock.unlock().unwrap();
+    assert!(run.child.wait().unwrap().success());
+    assert_eq!(shop.rows("t"), "id;1;2");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::{
     collections::BTreeMap,
     env,
     ffi::OsString,
+    iter,
     path::{Path, PathBuf},
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -23,6 +24,9 @@ use crate::file::wait_for_file;
 const LIBRARY_VARIABLE: &str = "MERGELINE_DUCKDB_LIB";
 /// Versions 1.3 and 1.4 give wrong counts of rows.
 const OLDEST_VERSION: [u32; 2] = [1, 5];
+
+/// More than a system follows for one path, so only a loop of links has as many.
+const MOST_LINKS: usize = 64;
 
 /// What DuckDB says on Unix and on Windows if another process has the file.
 const LOCKED: [&str; 2] = ["Could not set lock", "used by another process"];
@@ -70,22 +74,22 @@ pub(super) fn connect(
     access: Access,
     cancel: &CancellationToken,
 ) -> Result<(ManagedConnection, Lease)> {
-    let path = path.map(|path| real_path(&path).unwrap_or(path));
+    let path = path.map(real_path);
     if let Some(path) = path.as_ref().filter(|path| access == Access::Write && !path.exists()) {
-        // A library that is missing or too old must not create a file.
-        in_memory(engines().driver()?)?;
-        // A link to a missing file is left to DuckDB, since a rename would replace the link.
-        if !path.is_symlink() {
-            create(path, cancel, |draft| engines().initialise(draft))?;
-        }
+        engines().check_library()?;
+        create(path, cancel, |draft| engines().initialise(draft))?;
     }
     let connection =
         wait_for_file(&path.clone().unwrap_or_default(), cancel, || engines().try_connect(&path, access))?;
     Ok((connection, Lease(path)))
 }
 
-fn real_path(path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok().or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+/// The one name of a file, even of a missing one. Its log and its engine go by that name.
+fn real_path(path: PathBuf) -> PathBuf {
+    let links = iter::successors(Some(path), |link| Some(link.parent()?.join(link.read_link().ok()?)));
+    let file = links.take(MOST_LINKS).last().unwrap_or_default();
+    let in_real_folder = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
+    file.canonicalize().ok().or_else(in_real_folder).unwrap_or(file)
 }
 
 impl Engines {
@@ -108,6 +112,11 @@ impl Engines {
             Some(driver) => driver,
             none => none.insert(load_library()?),
         })
+    }
+
+    /// Fails if the library is missing or too old, and touches no file.
+    fn check_library(&mut self) -> Result<()> {
+        in_memory(self.driver()?).map(drop)
     }
 
     /// Has DuckDB create an empty database at `path`, and close it.
