@@ -60,18 +60,20 @@ fn a_schema_may_have_the_files_name_and_the_file_may_be_renamed() {
     }
 }
 
-/// The files that the database has in the shop, by name.
-fn database_files(shop: &Shop) -> Vec<String> {
-    let names =
-        fs::read_dir(shop.path("")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.starts_with("store.")).collect()
-}
-
 /// A first run that may write files of at most `blocks` times 512 bytes, after the shell's `preparation`.
 fn first_run_within(shop: &Shop, blocks: u32, preparation: &str) -> Output {
     shop.pipeline("t", "primary_key: id", "upsert").write("t.csv", "id\n1\n");
     let script = format!("{preparation}; ulimit -f {blocks}; exec \"$0\" run t.yaml");
     shop.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_mergeline")]).output().unwrap()
+}
+
+#[track_caller]
+fn assert_a_rerun_loads_and_tidies_up(shop: &Shop) {
+    shop.ok("run t.yaml");
+    assert_eq!(shop.rows("t"), "id;1");
+    let names =
+        fs::read_dir(shop.path("")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    assert_eq!(names.filter(|name| name.starts_with("store.")).collect::<Vec<_>>(), ["store.duckdb"]);
 }
 
 /// A new file's header has three parts, of 8 blocks each.
@@ -86,9 +88,7 @@ fn a_kill_while_the_file_is_created_leaves_nothing_in_the_way() {
         let killed = first_run_within(&shop, blocks, "ulimit -c 0");
         assert_eq!(killed.status.code(), None, "{killed:?}");
         shop.attempt("show t.yaml").exits(1, &["does not exist in"]);
-        shop.ok("run t.yaml");
-        assert_eq!(shop.rows("t"), "id;1");
-        assert_eq!(database_files(&shop), ["store.duckdb"]);
+        assert_a_rerun_loads_and_tidies_up(&shop);
     }
 }
 
@@ -100,9 +100,7 @@ fn a_disk_that_fills_while_the_file_is_created_leaves_nothing_in_the_way() {
         let failed = first_run_within(&shop, blocks, "trap '' XFSZ");
         assert_eq!(failed.status.code(), Some(1), "{failed:?}");
         assert!(String::from_utf8_lossy(&failed.stderr).contains("free space"), "{failed:?}");
-        shop.ok("run t.yaml");
-        assert_eq!(shop.rows("t"), "id;1");
-        assert_eq!(database_files(&shop), ["store.duckdb"]);
+        assert_a_rerun_loads_and_tidies_up(&shop);
     }
 }
 
