@@ -33,7 +33,7 @@ on_shared_sinks!(
 );
 
 /// Runs the command `line`, and lets `rival` act once its batch is staged and checked.
-fn overtaken(shop: &Shop, line: &str, rival: impl FnOnce()) -> Ran {
+pub(crate) fn overtaken(shop: &Shop, line: &str, rival: impl FnOnce()) -> Ran {
     let mut command = shop.command(env!("CARGO_BIN_EXE_mergeline"));
     command.args(line.split(' ')).env("MERGELINE_PAUSE_AT", "staged");
     let mut run =

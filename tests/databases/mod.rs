@@ -6,4 +6,5 @@ mod log;
 mod log_setup;
 mod options;
 mod origin;
+mod slot_rivals;
 mod types;

@@ -25,10 +25,13 @@ const POLL: Duration = Duration::from_millis(50);
 /// A rival run lets go of the slot once it has its changes. Whoever keeps it for longer is probably no rival.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
+/// The server lists a new slot a moment before it gives it its plugin.
 const SLOT: &str = "
-    SELECT coalesce(database = current_database() AND plugin = 'pgoutput', false), coalesce(wal_status, ''),
+    SELECT coalesce(database = current_database() AND plugin IN ('pgoutput', ''), false), coalesce(wal_status, ''),
         confirmed_flush_lsn, restart_lsn, pg_current_wal_flush_lsn()
     FROM pg_replication_slots WHERE slot_name = $1";
+
+const DROP: &str = "pg_drop_replication_slot(slot_name)";
 
 pub(super) struct Slot {
     pub name: String,
@@ -135,7 +138,10 @@ impl Slot {
         let statements = self.statements(client).await?;
         loop {
             match self.state(client).await? {
-                Some(State { is_lost: true, .. }) => drop(self.drop(client).await?),
+                Some(State { is_lost: true, .. }) => {
+                    // A rival may have made it again by now.
+                    self.call(client, DROP, "wal_status = 'lost'").await?;
+                }
                 Some(State { confirmed: Some(lsn), .. }) => return Ok(lsn),
                 Some(_) => tokio::time::sleep(POLL).await,
                 None => match client.batch_execute(&self.creation()).await {
@@ -152,29 +158,27 @@ impl Slot {
 
     /// Lets the server forget what lies before `lsn`.
     pub(super) async fn advance(&self, client: &Client, lsn: Lsn) -> Result<()> {
-        let (name, lsn) = (Postgres::string(&self.name), lsn_literal(lsn));
-        let sql = format!(
-            "SELECT pg_replication_slot_advance(slot_name, {lsn}) FROM pg_replication_slots \
-             WHERE slot_name = {name} AND confirmed_flush_lsn < {lsn}"
-        );
-        self.execute(client, &sql).await.map(drop)
+        let lsn = lsn_literal(lsn);
+        let advance = format!("pg_replication_slot_advance(slot_name, {lsn})");
+        self.call(client, &advance, &format!("confirmed_flush_lsn < {lsn}")).await.map(drop)
     }
 
     /// Drops it, and says whether it was there.
     pub(super) async fn drop(&self, client: &Client) -> Result<bool> {
-        let name = Postgres::string(&self.name);
-        let sql = format!(
-            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots \
-             WHERE slot_name = {name} AND database = current_database()"
-        );
-        self.execute(client, &sql).await.map(|rows| rows > 0)
+        self.call(client, DROP, "database = current_database()").await
     }
 
-    async fn execute(&self, client: &Client, sql: &str) -> Result<u64> {
+    /// Calls `function` if the slot meets `condition`, and says whether it did.
+    async fn call(&self, client: &Client, function: &str, condition: &str) -> Result<bool> {
+        let name = Postgres::string(&self.name);
+        let slot = format!("FROM pg_replication_slots WHERE slot_name = {name} AND {condition}");
+        let (call, look) = (format!("SELECT {function} {slot}"), format!("SELECT {slot}"));
         let mut wait = Wait::for_slot(self);
         loop {
-            match client.execute_typed(sql, &[]).await {
-                Ok(rows) => return Ok(rows),
+            match client.execute_typed(&call, &[]).await {
+                Ok(rows) => return Ok(rows > 0),
+                // Nothing locks a slot between the condition and the call, so a rival may have come first.
+                Err(_) if matches!(client.execute_typed(&look, &[]).await, Ok(0)) => return Ok(false),
                 Err(error) => wait.unless_hopeless(error).await?,
             }
         }
