@@ -1,4 +1,4 @@
-//! A run that another overtakes between its checks and its commit.
+//! A run that another overtakes on its way to the commit.
 
 use std::{
     io::{BufRead, BufReader, Read},
@@ -30,12 +30,31 @@ on_shared_sinks!(
     a_rival_that_breaks_a_check_stops_the_run,
     a_rival_run_of_a_landing_folder_is_not_repeated,
     another_pipelines_batch_id_is_no_rival,
+    files_and_batch_ids_count_once_wherever_a_rival_overtakes,
 );
+
+/// Each point at which a run holds no lock, without a check and with one that fails on a batch that is in already.
+pub(crate) fn ways_to_be_overtaken() -> impl Iterator<Item = (&'static str, &'static str)> {
+    ["listed", "opened", "staged"]
+        .into_iter()
+        .flat_map(|point| ["", "unique: [id]"].map(|checks| (point, checks)))
+}
+
+/// Has a second run of the command `line` go all the way while the first is at `point`. Neither may complain.
+#[track_caller]
+pub(crate) fn overtakes_itself(shop: &Shop, line: &str, point: &str) {
+    let stderr = overtaken_at(point, shop, line, || drop(shop.ok(line))).exits(0, &[]).stderr;
+    assert!(!stderr.contains("warning"), "at {point}: {stderr}");
+}
 
 /// Runs the command `line`, and lets `rival` act once its batch is staged and checked.
 pub(crate) fn overtaken(shop: &Shop, line: &str, rival: impl FnOnce()) -> Ran {
+    overtaken_at("staged", shop, line, rival)
+}
+
+pub(crate) fn overtaken_at(point: &str, shop: &Shop, line: &str, rival: impl FnOnce()) -> Ran {
     let mut command = shop.command(env!("CARGO_BIN_EXE_mergeline"));
-    command.args(line.split(' ')).env("MERGELINE_PAUSE_AT", "staged");
+    command.args(line.split(' ')).env("MERGELINE_PAUSE_AT", point);
     let mut run =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut log, mut stderr) = (BufReader::new(run.stderr.take().unwrap()), String::new());
@@ -110,4 +129,18 @@ fn another_pipelines_batch_id_is_no_rival(shop: &Shop) {
     let ran = overtaken(shop, "run east.yaml --batch-id c", || drop(shop.ok("run east.yaml --batch-id c")));
     assert!(ran.exits(0, &[]).stdout.contains("already applied"));
     assert_eq!(shop.sql("SELECT count(*) FROM t__runs"), "6");
+}
+
+fn files_and_batch_ids_count_once_wherever_a_rival_overtakes(shop: &Shop) {
+    shop.write("old.csv", "id\n0\n").write("in/a.csv", "id\n1\n").write("late.csv", "id\n2\n");
+    for (number, (point, checks)) in ways_to_be_overtaken().enumerate() {
+        let rest = format!("target: {{table: t{number}}}\nstrategy: append\nchecks: {{{checks}}}");
+        // So that the rival adds the table of files to a ledger that exists.
+        shop.write("t.yaml", format!("source: {{path: old.csv}}\n{rest}")).ok("run");
+        shop.write("t.yaml", format!("source: {{path: in/*.csv, only_new_files: true}}\n{rest}"));
+        overtakes_itself(shop, "run", point);
+        shop.write("t.yaml", format!("source: {{path: late.csv}}\n{rest}"));
+        overtakes_itself(shop, "run --batch-id late", point);
+        assert_eq!(shop.sql(&format!("SELECT id FROM t{number} ORDER BY id")), "0;1;2", "at {point}");
+    }
 }

@@ -82,6 +82,28 @@ def test_a_batch_id_applies_once_between_rivals(pipeline):
     assert (report(late)["status"], len(target.history())) == ("already_applied", 2)
 
 
+def test_files_apply_once_if_a_rival_is_the_first_to_record_any(pipeline):
+    target = pipeline("append")
+    target.run("id", "0")
+    (target.folder / "new.csv").write_text("id\n1\n")
+    target.source = {"path": "new*.csv", "only_new_files": True}
+    late = target.paused("listed", "run")
+    target.run()
+    assert (report(late)["status"], target.rows()) == ("nothing_to_do", ["0", "1"])
+
+
+@pytest.mark.parametrize("older_ledger", ["", "ALTER TABLE $t__runs DROP COLUMN checkpoint"])
+def test_a_cursor_applies_once_if_a_rival_is_the_first_to_record_it(pipeline, older_ledger):
+    target = pipeline("append")
+    target.run("id", "0")
+    if older_ledger:
+        target.query(older_ledger)
+    target.source = {"sql": "SELECT 1 AS id", "cursor": "id", "lookback": 5}
+    late = target.paused("listed", "run")
+    target.run()
+    assert (report(late)["status"], target.rows()) == ("nothing_to_do", ["0", "1"])
+
+
 @pytest.mark.parametrize("strategy", APPENDING)
 def test_a_compaction_keeps_a_rivals_rows_and_new_column(pipeline, strategy):
     target = pipeline(strategy, primary_key="id")

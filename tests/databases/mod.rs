@@ -6,5 +6,6 @@ mod log;
 mod log_setup;
 mod options;
 mod origin;
+mod rivals;
 mod slot_rivals;
 mod types;

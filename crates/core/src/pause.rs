@@ -12,6 +12,10 @@ pub enum CrashPoint {
     BeforeCommit,
     /// `after-commit`: the commit has landed, and nothing has been cleaned up.
     AfterCommit,
+    /// `listed`: the target's tables are known, but the ledger has not been read.
+    Listed,
+    /// `opened`: the source has given its batch, which is neither staged nor checked.
+    Opened,
 }
 
 impl CrashPoint {
@@ -23,6 +27,8 @@ impl CrashPoint {
             Self::DdlDone => "ddl-done",
             Self::BeforeCommit => "before-commit",
             Self::AfterCommit => "after-commit",
+            Self::Listed => "listed",
+            Self::Opened => "opened",
         };
         tracing::debug!("reached {name}");
         if std::env::var_os("MERGELINE_PAUSE_AT").is_some_and(|wanted| wanted == name) {

@@ -2,12 +2,16 @@
 
 use super::remembered::Remembered;
 use crate::{
+    Error, ErrorKind,
     data::{Column, ColumnType},
     plan::{Query, col, lit},
     run::{
         context::Run,
         ledger::{Ledger, checkpoint_moved, column, loaded_meanwhile},
+        read::{before_ddl, fetch_some},
+        target::Stored,
     },
+    sink::Sink,
 };
 
 /// The cheap guards and, if those give way to more rivals than they must, the exact ones.
@@ -37,6 +41,29 @@ pub(super) fn guards(
     }
     let exact = conditions.into_iter().map(|rows| rows.project([(number(), lit(0))]));
     (vec![numbers(rivals)], Some([repeats].into_iter().chain(exact).collect()))
+}
+
+/// The `failure` of a check, unless a rival has applied the same batch meanwhile. Then the check has met each row
+/// twice, and the attempt is stale.
+pub(in crate::run) async fn unless_overtaken(
+    run: &Run<'_>,
+    sink: &mut dyn Sink,
+    stored: &Stored,
+    remembered: &Remembered<'_>,
+    failure: Error,
+) -> Error {
+    // A full refresh keeps none of a rival's rows.
+    if failure.kind() != ErrorKind::Refused || remembered.starts_over {
+        return failure;
+    }
+    let (cheap, exact) = guards(run, &stored.ledger, remembered, Vec::new());
+    for guard in exact.unwrap_or(cheap) {
+        if fetch_some(sink, before_ddl(stored.catalog(), &guard), 1).await.is_ok_and(|rows| !rows.is_empty())
+        {
+            return Error::new(ErrorKind::Stale, "another run has applied the batch").caused_by(failure);
+        }
+    }
+    failure
 }
 
 /// The numbers of `runs`. A sink reads a guard as one integer column.

@@ -7,6 +7,7 @@ mod guards;
 mod remembered;
 mod run_record;
 
+pub(super) use guards::unless_overtaken;
 pub(super) use remembered::Remembered;
 
 use super::{

@@ -14,7 +14,7 @@ use super::{
     report::Report,
     target::{self, Stored},
 };
-use crate::{Error, ErrorKind, Result, sink::Sink};
+use crate::{CrashPoint, Error, ErrorKind, Result, sink::Sink};
 
 /// Work that ends in at most one commit.
 #[async_trait]
@@ -63,6 +63,7 @@ async fn attempt<O: Operation>(
     }
     let relations = target::find_relations(sink, run.pipeline).await?;
     sender.note_contact();
+    CrashPoint::Listed.reached().await;
     let result = async {
         let stored = target::inspect_to_write(sink, run.pipeline, relations.clone()).await?;
         match sender.landed_after_all(run, sink, &stored.ledger).await? {

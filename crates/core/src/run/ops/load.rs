@@ -4,11 +4,11 @@
 use async_trait::async_trait;
 
 use crate::{
-    Result,
+    CrashPoint, Result,
     error::quoted,
     run::{
         check::{check, check_size, local_days},
-        commit::{Remembered, assemble},
+        commit::{Remembered, assemble, unless_overtaken},
         context::Run,
         decide::decide,
         driver::{Attempt, Operation, drive},
@@ -62,6 +62,7 @@ impl Operation for Load {
                 return Ok(already_applied(report, commit, more_waits));
             }
         };
+        CrashPoint::Opened.reached().await;
         if opened.found.is_empty() && stored.relations.home(pipeline).is_none() {
             check_size(pipeline, self, &Facts::default())?;
             return Ok(report.warn("the batch is empty, so nothing changed"));
@@ -91,7 +92,10 @@ impl Operation for Load {
         if decision.changes_nothing(&resolved) && !remembered.needs_commit() {
             return Ok(report);
         }
-        let verdict = check(run, sink, &resolved.stored, &decision, &staged.checks).await?;
+        let verdict = match check(run, sink, &resolved.stored, &decision, &staged.checks).await {
+            Ok(verdict) => verdict,
+            Err(error) => return Err(unless_overtaken(run, sink, stored, &remembered, error).await),
+        };
         report.warnings.extend(local_days(run, sink, &resolved, &staged.facts, &decision).await?);
         report.rows_unchanged = unchanged_rows::count_before(run, sink, &resolved.stored, &decision).await?;
         let proposal =
