@@ -18,13 +18,13 @@ on_local_sinks!(a_wait_for_a_rival_is_reported_and_can_be_interrupted, a_long_st
 const DEADLINE: Duration = Duration::from_secs(120);
 
 /// A command in the background, which is killed at the end.
-struct Started {
+pub(crate) struct Started {
     child: Child,
     stderr: Receiver<String>,
 }
 
 impl Started {
-    fn new(shop: &Shop, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
+    pub(crate) fn new(shop: &Shop, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
         let mut command = shop.command(env!("CARGO_BIN_EXE_mergeline"));
         command.args(arguments).envs(variables.iter().copied());
         // A run that is paused goes on when its input ends.
@@ -36,7 +36,7 @@ impl Started {
     }
 
     #[track_caller]
-    fn until_it_says(self, words: &str) -> Self {
+    pub(crate) fn until_it_says(self, words: &str) -> Self {
         let mut said = String::new();
         while !said.contains(words) {
             let Ok(line) = self.stderr.recv_timeout(DEADLINE) else { panic!("wanted {words:?}: {said}") };
@@ -46,7 +46,13 @@ impl Started {
     }
 
     #[track_caller]
-    fn ends_on_signal(mut self) {
+    pub(crate) fn exits(mut self, code: i32) {
+        let status = self.child.wait().unwrap();
+        assert_eq!(status.code(), Some(code), "{:?}", Vec::from_iter(self.stderr.iter()));
+    }
+
+    #[track_caller]
+    fn ends_on_signal(self) {
         assert!(
             Command::new("sh")
                 .args(["-c", &format!("kill -INT {}", self.child.id())])
@@ -54,8 +60,7 @@ impl Started {
                 .unwrap()
                 .success()
         );
-        self = self.until_it_says("interrupted");
-        assert_eq!(self.child.wait().unwrap().code(), Some(130));
+        self.until_it_says("interrupted").exits(130);
     }
 }
 

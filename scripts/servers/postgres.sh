@@ -42,6 +42,9 @@ max_wal_size = 8GB
 wal_level = logical
 max_replication_slots = 100
 max_prepared_transactions = 4
+# A test can hold its commit half done, by asking for this standby.
+synchronous_standby_names = 'absent'
+synchronous_commit = local
 ssl = on
 ssl_cert_file = '$scratch/server.crt'
 ssl_key_file = '$scratch/server.key'

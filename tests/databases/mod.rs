@@ -3,9 +3,9 @@
 mod cursors;
 mod late_commits;
 mod log;
+mod log_races;
 mod log_setup;
 mod options;
 mod origin;
 mod rivals;
-mod slot_rivals;
 mod types;

@@ -38,6 +38,8 @@ pub(super) struct Changes {
     /// The place of `_deleted`, which `_position` follows.
     own: usize,
     columns: Vec<LogColumn>,
+    /// The id of the transaction that the changes are from at present.
+    transaction: u32,
     lookup: Lookup,
     spool: Writer,
 }
@@ -45,7 +47,7 @@ pub(super) struct Changes {
 impl Changes {
     /// `fields` end with the log's own.
     pub(super) fn new(fields: Vec<Field>, lookup: Lookup, spool: Writer, context: SourceContext) -> Self {
-        Self { own: fields.len() - 2, context, fields, columns: Vec::new(), lookup, spool }
+        Self { own: fields.len() - 2, context, fields, columns: Vec::new(), transaction: 0, lookup, spool }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -54,6 +56,11 @@ impl Changes {
 
     pub(super) fn finish(self) -> Result<Vec<Field>> {
         self.spool.finish().map(|()| self.fields)
+    }
+
+    /// Takes note that the changes from here on are from this `transaction`.
+    pub(super) fn begin(&mut self, transaction: u32) {
+        self.transaction = transaction;
     }
 
     /// Takes note that the changes from here on have these `columns`.
@@ -152,7 +159,9 @@ impl Changes {
                 quoted(name)
             ));
         }
-        for (at, value) in gaps.into_iter().zip(self.lookup.values(&wanted, &identity).await?) {
+        for (at, value) in
+            gaps.into_iter().zip(self.lookup.values(self.transaction, &wanted, &identity).await?)
+        {
             found[at] = value;
         }
         Ok(found)

@@ -3,21 +3,20 @@
 //! Only a replication connection could get a snapshot that matches a place exactly. Here the place is chosen
 //! first, so the copy may have some transactions that come after it. Its snapshot says which, and they are skipped.
 
-use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use mergeline_clients::PATIENCE;
 use mergeline_core::{
     Result,
     sink::Select,
     source::{Extract, SourceContext},
 };
-use tokio_postgres::types::{PgLsn, Type};
 
 use super::{
-    position::{Lsn, Position, Snapshot, position_text},
+    position::{Lsn, Position, position_text},
     publication::{Entry, Publication},
     slot::{Slot, end_of_log},
     table::{Table, with_own_fields},
+    visibility::{outwait_writers, snapshot, with_note},
 };
 use crate::{
     postgres::{
@@ -29,22 +28,6 @@ use crate::{
     syntax::Syntax,
 };
 
-const POLL: Duration = Duration::from_millis(10);
-
-/// Those of the database's transactions that have written, as far as their ids are in `$1`, if that is given.
-const WRITERS: &str = "
-    SELECT id::text FROM (
-        SELECT backend_xid FROM pg_stat_activity WHERE datname = current_database()
-        UNION SELECT transaction FROM pg_prepared_xacts WHERE database = current_database()
-    ) AS open (id)
-    WHERE id IS NOT NULL AND ($1 IS NULL OR id::text = ANY ($1))";
-
-/// The log knows a transaction by the low half of its id.
-const SNAPSHOT: &str = "
-    SELECT pg_snapshot_xmax(snapshot)::text::bigint, ARRAY (SELECT pg_snapshot_xip(snapshot)::text::bigint),
-        pg_current_wal_insert_lsn()
-    FROM pg_current_snapshot() AS snapshot";
-
 pub(super) async fn take(
     client: Client,
     table: Table,
@@ -54,10 +37,10 @@ pub(super) async fn take(
 ) -> Result<Extract> {
     let (entry, lsn) = match context.only_looks {
         true => publication.missing_statement(&client, &table).await.map(|_| Default::default())?,
-        false => tokio::select! {
-            subscribed = subscribe(&client, &table, slot, publication) => subscribed?,
-            never = report_wait() => match never {},
-        },
+        false => {
+            let note = "the first copy waits for the source's open transactions to end";
+            with_note(note, subscribe(&client, &table, slot, publication)).await?
+        }
     };
     client.begin("REPEATABLE READ").await?;
     // To an older snapshot, a table that was truncated or rewritten before the lock would look empty.
@@ -103,32 +86,4 @@ async fn subscribe(
     // A commit is in the log a moment before others see it.
     outwait_writers(client).await?;
     Ok((entry, lsn))
-}
-
-async fn report_wait() -> Infallible {
-    tokio::time::sleep(PATIENCE).await;
-    tracing::info!("the first copy waits for the source's open transactions to end");
-    pending().await
-}
-
-/// Returns once the transactions have ended that are writing now.
-async fn outwait_writers(client: &Client) -> Result<()> {
-    let mut awaited: Option<Vec<String>> = None;
-    loop {
-        let rows = client.query_typed(WRITERS, &[(&awaited, Type::TEXT_ARRAY)]).await.map_err(failed)?;
-        if rows.is_empty() {
-            return Ok(());
-        }
-        awaited = Some(rows.iter().map(|row| row.get(0)).collect());
-        tokio::time::sleep(POLL).await;
-    }
-}
-
-async fn snapshot(client: &Client) -> Result<Snapshot> {
-    let row = client.query_typed_one(SNAPSHOT, &[]).await.map_err(failed)?;
-    Ok(Snapshot {
-        first_unseen: row.get::<_, i64>(0) as u32,
-        running: row.get::<_, Vec<i64>>(1).into_iter().map(|id| id as u32).collect(),
-        until: row.get::<_, PgLsn>(2).into(),
-    })
 }

@@ -6,6 +6,10 @@
 use mergeline_core::Result;
 use tokio_postgres::SimpleQueryMessage;
 
+use super::{
+    position::Snapshot,
+    visibility::{snapshot_with, with_note},
+};
 use crate::{
     address::Address,
     postgres::{
@@ -20,19 +24,27 @@ pub(super) struct Lookup {
     table: String,
     /// A second connection, since the first is busy with the log. Most runs need none.
     client: Option<Client>,
+    /// What that connection is known to see.
+    seen: Option<Snapshot>,
 }
 
 impl Lookup {
     pub(super) fn new(address: Address, table: String) -> Self {
-        Self { address, table, client: None }
+        Self { address, table, client: None, seen: None }
     }
 
-    /// The columns `wanted` of the row that has these values of its `identity`. All are NULL if it is gone.
+    /// The columns `wanted` of the row that has these values of its `identity`, as `transaction` or a later one has
+    /// left it. All are NULL if it is gone.
     pub(super) async fn values(
         &mut self,
+        transaction: u32,
         wanted: &[&str],
         identity: &[(&str, &[u8])],
     ) -> Result<Vec<Option<String>>> {
+        if !self.seen.as_ref().is_some_and(|seen| seen.sees(transaction)) {
+            let note = "waiting for the source to finish a commit, which may need its standby";
+            self.seen = Some(with_note(note, snapshot_with(self.client().await?, transaction)).await?);
+        }
         let columns: Vec<String> = wanted.iter().map(|name| Postgres::identifier(name)).collect();
         let tests = identity.iter().map(|(name, value)| {
             format!("{} = {}", Postgres::identifier(name), Postgres::string(&String::from_utf8_lossy(value)))

@@ -14,6 +14,7 @@ mod publication;
 mod refusals;
 mod slot;
 mod table;
+mod visibility;
 
 use std::num::NonZeroU32;
 

@@ -47,7 +47,7 @@ impl Position {
     }
 }
 
-/// The transactions that a copy has the rows of.
+/// The transactions whose rows a query has seen.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Snapshot {
     /// None from this id on had ended.
@@ -60,7 +60,7 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     /// Ids wrap around, so half of all come before any one.
-    fn sees(&self, id: u32) -> bool {
+    pub(super) fn sees(&self, id: u32) -> bool {
         id.wrapping_sub(self.first_unseen).cast_signed() < 0 && !self.running.contains(&id)
     }
 }

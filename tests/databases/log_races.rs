@@ -1,11 +1,13 @@
-//! Two runs that handle one slot at the same moment. That moment is too short to hit, so a view takes the place of
-//! the server's list of slots, and plays the rival.
+//! What others do to the slot and the table while a run is at them. Where that moment is too short to hit, a view
+//! takes the place of the server's list of slots, and plays the rival.
+
+use std::{thread, time::Duration};
 
 use super::{
     log::{UPSERT, with_docs},
     origin::Origin,
 };
-use crate::rivals::overtaken;
+use crate::{rivals::overtaken, waits::Started};
 
 const SLOTS: &str = "pg_catalog.pg_replication_slots WHERE database = current_database()";
 
@@ -37,13 +39,14 @@ fn call_first(origin: &Origin, function: &str, call: &str) {
 fn a_slot_that_is_being_made_is_waited_for() {
     let origin = about_to_follow();
     origin.sql("CREATE SEQUENCE looks");
+    let is_made = "CASE WHEN (SELECT last_value FROM looks) > 2 THEN true ELSE nextval('looks') > 2 END";
     list_slots_by(
         &origin,
         &format!(
             "SELECT slot_name, database, active, wal_status, restart_lsn,
                 CASE WHEN is_made THEN plugin ELSE '' END AS plugin,
                 CASE WHEN is_made THEN confirmed_flush_lsn END AS confirmed_flush_lsn
-            FROM (SELECT *, nextval('looks') > 2 AS is_made FROM {SLOTS}) AS slots"
+            FROM (SELECT *, {is_made} AS is_made FROM {SLOTS}) AS slots"
         ),
     );
     origin.reads(3);
@@ -114,4 +117,56 @@ fn a_lost_slot_that_a_rival_has_made_again_is_kept() {
     let stderr = origin.shop.ok("run copy.yaml --full-refresh").stderr;
     assert!(!stderr.contains("made the slot"), "{stderr}");
     assert_eq!(origin.copied("id"), "1;2;3");
+}
+
+/// Waits until a session of the database is as `condition` says, and gives its process id.
+fn session_where(origin: &Origin, condition: &str) -> String {
+    let sql = format!("SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND {condition}");
+    let mut looks = (0..1200).map(|_| {
+        thread::sleep(Duration::from_millis(50));
+        origin.sql(&sql)
+    });
+    looks.find(|pid| !pid.is_empty()).expect(condition)
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_slot_that_a_stranger_advances_during_a_run_refuses_it() {
+    let origin = about_to_follow();
+    origin.reads(3);
+    let lsn = origin.sql("INSERT INTO docs VALUES (4); SELECT pg_current_wal_flush_lsn()");
+    origin.sql("INSERT INTO docs VALUES (5)");
+    // The run checks the slot, and then waits to look at the table.
+    let lock = origin.begin("LOCK TABLE docs");
+    let run = Started::new(&origin.shop, &["run"], &[]);
+    session_where(&origin, "wait_event_type = 'Lock'");
+    origin.sql(&format!("SELECT pg_replication_slot_advance(slot_name, '{lsn}') FROM {SLOTS}"));
+    lock.commit();
+    run.until_it_says("is ahead of the target").exits(1);
+    assert_eq!(origin.copied("id"), "1;2;3");
+}
+
+#[test]
+#[ignore = "needs scripts/services"]
+fn a_long_value_is_not_looked_up_before_its_commit_can_be_seen() {
+    let origin = about_to_follow();
+    origin.reads(3);
+    let run = thread::scope(|scope| {
+        // The test server has a standby that never answers. Until the wait for it ends, only the log has the commit.
+        scope.spawn(|| origin.sql("SET synchronous_commit = on; UPDATE docs SET id = 11 WHERE id = 1"));
+        let writer = session_where(&origin, "wait_event = 'SyncRep'");
+        let _end_of_wait = Cancellation(&origin, writer);
+        Started::new(&origin.shop, &["run"], &[]).until_it_says("waiting for")
+    });
+    run.exits(0);
+    assert_eq!(origin.copied("id, length(body)"), "2,9600;3,1;11,9600");
+}
+
+/// Cancels what a server process is doing even if the test fails, since making any slot would wait for it.
+struct Cancellation<'a>(&'a Origin, String);
+
+impl Drop for Cancellation<'_> {
+    fn drop(&mut self) {
+        self.0.sql(&format!("SELECT pg_cancel_backend({})", self.1));
+    }
 }
