@@ -10,6 +10,7 @@ use super::{
 use crate::{rivals::overtaken, waits::Started};
 
 const SLOTS: &str = "pg_catalog.pg_replication_slots WHERE database = current_database()";
+const SESSIONS: &str = "pg_stat_activity WHERE datname = current_database()";
 
 fn about_to_follow() -> Origin {
     let origin = with_docs();
@@ -121,7 +122,7 @@ fn a_lost_slot_that_a_rival_has_made_again_is_kept() {
 
 /// Waits until a session of the database is as `condition` says, and gives its process id.
 fn session_where(origin: &Origin, condition: &str) -> String {
-    let sql = format!("SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND {condition}");
+    let sql = format!("SELECT pid FROM {SESSIONS} AND {condition}");
     let mut looks = (0..1200).map(|_| {
         thread::sleep(Duration::from_millis(50));
         origin.sql(&sql)
@@ -153,20 +154,32 @@ fn a_long_value_is_not_looked_up_before_its_commit_can_be_seen() {
     origin.reads(3);
     let run = thread::scope(|scope| {
         // The test server has a standby that never answers. Until the wait for it ends, only the log has the commit.
-        scope.spawn(|| origin.sql("SET synchronous_commit = on; UPDATE docs SET id = 11 WHERE id = 1"));
-        let writer = session_where(&origin, "wait_event = 'SyncRep'");
-        let _end_of_wait = Cancellation(&origin, writer);
-        Started::new(&origin.shop, &["run"], &[]).until_it_says("waiting for")
+        let writer =
+            scope.spawn(|| origin.sql("SET synchronous_commit = on; UPDATE docs SET id = 11 WHERE id = 1"));
+        let _until_here = HeldCommit { origin: &origin, writer };
+        session_where(&origin, IS_HELD);
+        let run = Started::new(&origin.shop, &["run"], &[]).until_it_says("waiting for");
+        // As `idle_in_transaction_session_timeout` would.
+        let reader = session_where(&origin, "state = 'idle in transaction' AND query ~ 'slot_peek'");
+        origin.sql(&format!("SELECT pg_terminate_backend({reader})"));
+        run
     });
     run.exits(0);
     assert_eq!(origin.copied("id, length(body)"), "2,9600;3,1;11,9600");
 }
 
-/// Cancels what a server process is doing even if the test fails, since making any slot would wait for it.
-struct Cancellation<'a>(&'a Origin, String);
+const IS_HELD: &str = "wait_event = 'SyncRep'";
 
-impl Drop for Cancellation<'_> {
+/// Lets the writer's commit end even if the test fails, since making any slot would wait for it.
+struct HeldCommit<'a> {
+    origin: &'a Origin,
+    writer: thread::ScopedJoinHandle<'a, String>,
+}
+
+impl Drop for HeldCommit<'_> {
     fn drop(&mut self) {
-        self.0.sql(&format!("SELECT pg_cancel_backend({})", self.1));
+        while !self.writer.is_finished() {
+            self.origin.sql(&format!("SELECT pg_cancel_backend(pid) FROM {SESSIONS} AND {IS_HELD}"));
+        }
     }
 }

@@ -45,7 +45,6 @@ pub(in crate::run) async fn loaded_files(
 ) -> Result<Vec<LoadedFile>> {
     const IS_OWN: &str = "_ml_is_own";
     let mut files: Vec<LoadedFile> = Vec::new();
-    ledger.check_listed(sink, &ledger.tables.files).await?;
     if !ledger.has(&ledger.tables.files) {
         return Ok(files);
     }

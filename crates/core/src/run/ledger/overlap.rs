@@ -20,7 +20,6 @@ fn is_of(commit: u64) -> Expr {
 
 /// The hashes that `commit` stored.
 pub(super) async fn read_overlap(sink: &mut dyn Sink, ledger: &Ledger, commit: u64) -> Result<Vec<u64>> {
-    ledger.check_listed(sink, &ledger.tables.overlap).await?;
     let stored = pick(ledger.scan(&ledger.tables.overlap).filter(is_of(commit)), &[HASH]);
     let (mut rows, mut hashes) = (sink.read(&stored.into()).await?, Vec::new());
     while let Some(page) = rows.next_page().await? {

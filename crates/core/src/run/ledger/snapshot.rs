@@ -6,11 +6,11 @@ use super::{
     tables::{Tables, column},
 };
 use crate::{
-    Error, ErrorKind, Result,
+    Error, Result,
     data::Column,
     error::quoted,
     plan::{Expr, Query, Table, col, lit},
-    run::read::{has_column, scan_as_stored},
+    run::read::scan_as_stored,
     sink::{Catalog, Lock, Read, Sink},
     spec::Pipeline,
 };
@@ -67,24 +67,6 @@ impl Ledger {
     /// The rows of one of its tables, with NULL in the columns that an older format lacks.
     pub(super) fn scan(&self, table: &Table) -> Query {
         scan_as_stored(&self.catalog, table)
-    }
-
-    /// Starts the attempt again if a rival has created `table`, or added its columns, since the tables were listed.
-    /// Its commit may count as seen by now, so no guard would tell that what it stored there was missed.
-    pub(in crate::run) async fn check_listed(&self, sink: &mut dyn Sink, table: &Table) -> Result<()> {
-        let listed = self.catalog.get(&table.name);
-        let is_whole = listed.is_some_and(|listed| {
-            table.columns.iter().all(|column| has_column(&listed.columns, &column.name))
-        });
-        if is_whole || self.last_run.is_none() {
-            return Ok(());
-        }
-        match sink.inspect(std::slice::from_ref(&table.name)).await?.get(&table.name) == listed {
-            true => Ok(()),
-            false => {
-                Err(Error::new(ErrorKind::Stale, format!("another run has changed {}", quoted(&table.name))))
-            }
-        }
     }
 
     /// How many commits the state table has counted.

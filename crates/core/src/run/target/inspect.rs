@@ -103,7 +103,7 @@ pub(in crate::run) async fn inspect(
     Ok(Stored { ledger: Ledger::read(sink, pipeline, &relations.catalog).await?, relations })
 }
 
-/// Like [`inspect`], and refuses a ledger that was read amiss, or would number the next commit wrongly.
+/// Like [`inspect`], and refuses a ledger that would number the next commit wrongly.
 #[tracing::instrument(name = "inspect", skip_all)]
 pub(in crate::run) async fn inspect_to_write(
     sink: &mut dyn Sink,
@@ -111,7 +111,6 @@ pub(in crate::run) async fn inspect_to_write(
     relations: Relations,
 ) -> Result<Stored> {
     let stored = inspect(sink, pipeline, relations).await?;
-    stored.ledger.check_listed(sink, &stored.ledger.tables.runs).await?;
     stored.ledger.check_numbering(sink).await?;
     Ok(stored)
 }

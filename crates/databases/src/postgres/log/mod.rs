@@ -129,7 +129,14 @@ impl SourceConfig for LogSource {
             slot.advance(&client, position.lsn).await?;
         }
         let position = Position { slot: slot.name.clone(), publication_version, ..position };
-        peek::changes(client, &self.from, table, position, self.max_changes.get(), context).await
+        let (start, limit) = (position.lsn, self.max_changes.get());
+        let extract = peek::changes(client, &self.from, table, position, limit, context).await?;
+        if extract.is_some() && !context.only_looks {
+            // Had another reader advanced the slot meanwhile, the batch would start too late. The first connection
+            // may have been closed for idling while long values were looked up.
+            slot.check_reaches(&self.connect().await?, start).await?;
+        }
+        Ok(extract)
     }
 
     async fn committed(&self, context: &SourceContext) -> Result<()> {

@@ -80,9 +80,7 @@ pub(super) async fn changes(
     );
     let mut download = Download::start(&context.cancel, async move |spool| {
         let messages = peek.start(&client).await?;
-        let found = peek.read(messages, Changes::new(fields, lookup, spool, own)).await?;
-        // Had another reader advanced the slot since it was checked, the look would have started too late.
-        peek.slot().check_reaches(&client, peek.position.lsn).await.map(|_| found)
+        peek.read(messages, Changes::new(fields, lookup, spool, own)).await
     })?;
     let found = download.finished().await?;
 
@@ -101,10 +99,6 @@ pub(super) async fn changes(
 }
 
 impl Peek {
-    fn slot(&self) -> Slot {
-        Slot { name: self.position.slot.clone() }
-    }
-
     /// The server gathers all messages before it sends the first, and is done with the slot by then.
     async fn start(&self, client: &Client) -> Result<Messages> {
         let Position { slot, publication, .. } = &self.position;
@@ -115,7 +109,7 @@ impl Peek {
             self.limit.min(i32::MAX as u32),
             Postgres::string(&Postgres::identifier(publication)),
         );
-        let mut wait = Wait::for_slot(&self.slot());
+        let mut wait = Wait::for_slot(&Slot { name: slot.clone() });
         loop {
             client.begin("READ COMMITTED").await?;
             match first_and_rest(client, &sql).await {
