@@ -144,3 +144,16 @@ fn files_and_batch_ids_count_once_wherever_a_rival_overtakes(shop: &Shop) {
         assert_eq!(shop.sql(&format!("SELECT id FROM t{number} ORDER BY id")), "0;1;2", "at {point}");
     }
 }
+
+#[test]
+fn files_whose_run_records_are_gone_are_no_rivals() {
+    let (shop, source) = (Shop::on("sqlite"), "source: {path: in/*.csv, only_new_files: true}");
+    shop.write(
+        "t.yaml",
+        format!("{source}\ntarget: {{table: t}}\nstrategy: append\nchecks: {{unique: [id]}}"),
+    );
+    shop.write("in/a.csv", "id\n1\n").ok("run");
+    shop.sql("DELETE FROM t__runs");
+    shop.write("in/b.csv", "id\n1\n");
+    shop.attempt("run").exits(1, &["error: t: check `unique` failed"]);
+}

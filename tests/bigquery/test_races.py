@@ -104,6 +104,16 @@ def test_a_cursor_applies_once_if_a_rival_is_the_first_to_record_it(pipeline, ol
     assert (report(late)["status"], target.rows()) == ("nothing_to_do", ["0", "1"])
 
 
+def test_a_check_sees_the_column_that_a_rival_has_just_added(pipeline):
+    target = pipeline("append")
+    target.run("id", "0")
+    target.checks = {"unique": ["code"]}
+    late = target.paused("listed", "run", *target.batch("id,code", "1,x"))
+    target.run("id,code", "2,x")
+    assert "check `unique` failed" in failure(late)
+    assert target.rows() == ["0|<null>", "2|x"]
+
+
 @pytest.mark.parametrize("strategy", APPENDING)
 def test_a_compaction_keeps_a_rivals_rows_and_new_column(pipeline, strategy):
     target = pipeline(strategy, primary_key="id")

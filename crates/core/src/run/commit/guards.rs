@@ -57,13 +57,22 @@ pub(in crate::run) async fn unless_overtaken(
         return failure;
     }
     let (cheap, exact) = guards(run, &stored.ledger, remembered, Vec::new());
-    for guard in exact.unwrap_or(cheap) {
-        if fetch_some(sink, before_ddl(stored.catalog(), &guard), 1).await.is_ok_and(|rows| !rows.is_empty())
-        {
-            return Error::new(ErrorKind::Stale, "another run has applied the batch").caused_by(failure);
+    // As in a commit, the exact guards mean something only once the cheap ones have found a rival.
+    for guards in [Some(cheap), exact].into_iter().flatten() {
+        if !any_has_rows(sink, stored, &guards).await {
+            return failure;
         }
     }
-    failure
+    Error::new(ErrorKind::Stale, "another run has applied the batch").caused_by(failure)
+}
+
+async fn any_has_rows(sink: &mut dyn Sink, stored: &Stored, guards: &[Query]) -> bool {
+    for guard in guards {
+        if fetch_some(sink, before_ddl(stored.catalog(), guard), 1).await.is_ok_and(|rows| !rows.is_empty()) {
+            return true;
+        }
+    }
+    false
 }
 
 /// The numbers of `runs`. A sink reads a guard as one integer column.

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Result,
     plan::{Layout, PartitionSet, Query, Write, col, lit},
-    sink::{Abilities, Commit, Sink},
+    sink::{Abilities, Commit, Ddl, Sink},
 };
 
 /// A commit that is ready to be sent, with what will be reported of it.
@@ -30,6 +30,9 @@ pub(super) struct Proposal {
     /// The commit's guards give way to any rival, since that is cheap to ask. These give way only to one
     /// that changes the outcome. They are for a second try, and absent if they are the same.
     pub exact_guards: Option<Vec<Query>>,
+    /// Whether its DDL may hide that a rival has made the same change, and committed, between the listing of the
+    /// tables and the reading of the ledger. No guard would tell, since that commit counts as seen.
+    pub needs_new_listing: bool,
     pub report: Report,
 }
 
@@ -72,7 +75,9 @@ pub(super) fn assemble(
     let replaces_views = !stored.is_laid_out()
         || destination.is_some_and(|destination| destination.drift(run.pipeline, stored).changes_views());
     let ddl = ddl(stored.catalog(), &layout, replaces_views)?;
-    report.changes_schema = !ddl.is_empty();
+    // A sink that has no indexes is asked for them every time.
+    report.changes_schema = ddl.iter().any(|ddl| !matches!(ddl, Ddl::CreateIndex(..)));
+    let needs_new_listing = report.changes_schema && ledger.last_number() > 0;
 
     let (guards, exact_guards) = guards::guards(run, ledger, remembered, verdict.conditions);
     let own_record =
@@ -93,5 +98,5 @@ pub(super) fn assemble(
         records: upgrade.write.into_iter().chain(inserts).collect(),
         landed: guards::numbers(own_record),
     };
-    Ok(Proposal { commit, exact_guards, report })
+    Ok(Proposal { commit, exact_guards, needs_new_listing, report })
 }

@@ -31,6 +31,11 @@ impl Sender {
         sink: &mut dyn Sink,
         proposal: &Proposal,
     ) -> Result<Report> {
+        if proposal.needs_new_listing
+            && sink.inspect(&proposal.commit.names).await? != proposal.commit.expected
+        {
+            return Err(Error::new(ErrorKind::Stale, "the target changed while the batch was read"));
+        }
         CrashPoint::Staged.reached().await;
         (run.on_progress)(Progress::Committing);
         let (commit, report) =

@@ -75,7 +75,7 @@ impl Ledger {
     }
 
     /// The number of the newest run record, or 0.
-    pub(super) fn last_number(&self) -> u64 {
+    pub(in crate::run) fn last_number(&self) -> u64 {
         self.last_run.as_ref().map_or(0, |run| run.number)
     }
 

@@ -44,11 +44,15 @@ pub(super) async fn extract(
         false => None,
     };
     let follows = last.as_ref().map(|last| last.commit);
-    if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.follows == follows) {
-        return Ok(earlier.clone());
-    }
     if let Some(last) = last {
         (context.checkpoint, context.overlap) = (last.value, last.overlap.into());
+    }
+    // An attempt that listed the tables before a rival made the overlap's has missed its rows.
+    let asked_alike = |earlier: &&Extracted| {
+        earlier.follows == follows && earlier.context.overlap.len() == context.overlap.len()
+    };
+    if let Some(earlier) = earlier.as_ref().filter(asked_alike) {
+        return Ok(earlier.clone());
     }
     (context.only_looks, context.starts_over, context.goal) =
         (run.only_plans, load.full_refresh, load.goal.clone());
